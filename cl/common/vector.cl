@@ -333,6 +333,21 @@ INLINE void cells_to_rows(const __global floatv *cells, int square, floatv rows[
     transpose_squares(rows);
 }
 
+/* A whole square of VEC vectors. */
+INLINE void transpose_vectors(floatv rows[VEC])
+{
+    transpose_squares(rows);
+#if VEC == 16
+    transpose_squares(rows + SIDE);
+#pragma unroll
+    for (int i = 0; i < SIDE; i++) {
+        const floatv upper = rows[i], lower = rows[i + SIDE];
+        rows[i] = (floatv)(upper.lo, lower.lo);
+        rows[i + SIDE] = (floatv)(upper.hi, lower.hi);
+    }
+#endif
+}
+
 INLINE int largest_lane(intv lanes)
 {
 #if VEC == 16

@@ -65,7 +65,7 @@ typedef struct {
 #define DESTINATION(streams)                                                                       \
     {                                                                                              \
         output + output_offset, bias ? bias + bias_offset : 0, scales,                             \
-            {output + output_offset, twin + twin_offset}, IS_PHASED ? tensor_size : output_size,   \
+            {output + output_offset, twin + twin_offset}, FLIPPED ? tensor_size : output_size,     \
             streams                                                                                \
     }
 

@@ -56,7 +56,7 @@ static mycel_status choose(const conv3d_call *call, task *task)
 static mycel_status run_phases(const conv3d_call *call, const plan *plan, conv3d_operands operands)
 {
     const conv3d_problem *problem = (const conv3d_problem *)plan->problem;
-    const int64_t phases = max64(problem->header.phases, 1);
+    const int64_t phases = phase_runs(&plan->recipe, &problem->header);
     packing *held = plan->algorithm->pack ? call->packings : NULL;
     if (held)
         TRY(myc_packing_for(call->context, plan, held));
@@ -69,7 +69,7 @@ static mycel_status run_phases(const conv3d_call *call, const plan *plan, conv3d
         operands.phase = myc_phase(problem, number);
         if (packs)
             TRY(myc_plan_enqueue(call->context, plan, plan->algorithm->pack, &operands, packed));
-        if (operands.output && !operands.phase.is_empty)
+        if (operands.output && (plan->recipe.joins_phases || !operands.phase.is_empty))
             TRY(myc_plan_enqueue(call->context, plan, plan->algorithm->run, &operands, packed));
     }
     if (held)
@@ -85,7 +85,7 @@ static mycel_status run_task(const conv3d_call *call, const task *task,
     const operation *operation = conv3d_operation((mycel_pass)problem->header.pass);
     const plan *plan = NULL;
     TRY(myc_plan_get(call->context, operation, problem, &task->choice, &plan));
-    if (myc_leaves_gaps(problem)) {
+    if (plan && !plan->recipe.joins_phases && myc_leaves_gaps(problem)) {
         TRY(myc_call(call->context, &myc_conv3d_fill_operation, problem, &(choice){0},
                      operands->output ? operands : NULL, NULL));
         TRY(myc_plan_get(call->context, operation, problem, &task->choice, &plan));

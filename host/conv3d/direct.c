@@ -1,4 +1,5 @@
-/* Register-tiled direct convolution for CPU devices.
+/* Register-tiled direct convolution for CPU devices. `joined` is the same on all phases of
+ * a strided gradient at once.
  * Settings: a box's depth, height and width, and the slices of output channels. */
 #include "conv3d/direct.h"
 
@@ -13,6 +14,7 @@ enum {
     MOST_BOX_WIDTH = 256,
     MOST_BOX_OUTPUTS = 2048,
     MOST_BOX_CELLS = 1 << 16,
+    MOST_JOINED = 64,
 };
 
 static register_tile tile_of(const lattice *lattice, const device_facts *device)
@@ -40,6 +42,18 @@ static int64_t block_rows(const lattice *lattice, const device_facts *device)
                      max64(BLOCK_TERMS / (kernel[WIDTH] * channels), 1));
 }
 
+static int64_t joined_phases(const conv3d_problem *problem)
+{
+    return myc_joined(problem, DEPTH) * myc_joined(problem, HEIGHT) * myc_joined(problem, WIDTH);
+}
+
+/* The products of one window, for one filter. */
+static int64_t stored_terms(const conv3d_problem *problem)
+{
+    return problem->is_joined ? problem->in_channels * volume_of(problem->whole.kernel)
+                              : conv3d_terms(problem);
+}
+
 /* A worker's memory, in vectors. The steps are odd, to spread over the cache's sets. */
 typedef struct workspace {
     int64_t patch_step, sums_step, total;
@@ -53,7 +67,9 @@ static workspace workspace_of(const lattice *lattice, const device_facts *device
     const int64_t width = device->vector_width;
     workspace space = {
         .patch_step = (myc_lattice_cells(lattice, layout->box) + width) | 1,
-        .sums_step = (volume_of(layout->box) + max64(tile.rows, width)) | 1,
+        .sums_step = ((volume_of(layout->box) + max64(tile.rows, width)) | 1) *
+                         joined_phases(&lattice->problem) |
+                     1,
         .workers = min64(device->compute_units, myc_lattice_boxes(lattice, layout->box) *
                                                     lattice->problem.groups * layout->slices),
     };
@@ -74,7 +90,7 @@ int64_t myc_direct_packed_bytes(const lattice *lattice, const device_facts *devi
 {
     const conv3d_problem *problem = &lattice->problem;
     const register_tile tile = tile_of(lattice, device);
-    return problem->groups * tile.panels * tile.columns * conv3d_terms(problem) *
+    return problem->groups * tile.panels * tile.columns * stored_terms(problem) *
            vector_bytes(device);
 }
 
@@ -96,10 +112,12 @@ static double cost_of(const lattice *lattice, const device_facts *device,
     const int64_t boxes = myc_lattice_boxes(lattice, box);
     const double fill = (double)conv3d_places(problem) / (double)(boxes * volume_of(box));
     const double vectors = (double)(ceil_div(tile.panels, layout->slices) * tile.columns);
-    const double terms = (double)conv3d_terms(problem) * myc_live_share(problem);
+    const double terms =
+        (double)stored_terms(problem) * (problem->is_joined ? 1 : myc_live_share(problem));
+    const double phases = (double)joined_phases(problem);
 
     const double rows = (double)round_up(volume_of(box), tile.rows) * fill;
-    const double flushes = 2 * ceil(terms / BLOCK_TERMS);
+    const double flushes = 2 * phases * ceil(terms / phases / BLOCK_TERMS);
     const double multiply =
         rows * vectors *
         (terms * fma_cycles(device) * live_depth_share(&problem->window) + flushes);
@@ -110,12 +128,16 @@ static double cost_of(const lattice *lattice, const device_facts *device,
     const int64_t row_cells =
         (box[WIDTH] - 1) * lattice->hop[WIDTH] + problem->window.kernel[WIDTH];
     const int64_t gathered_rows =
-        in_vectors(lattice, device) * myc_lattice_cells(lattice, box) / row_cells;
+        myc_reads_in_place(lattice)
+            ? 0
+            : in_vectors(lattice, device) * myc_lattice_cells(lattice, box) / row_cells;
     const double gather =
         (double)gathered_rows *
         myc_row_cycles(lattice, row_cells, problem->window.dilation[WIDTH], device);
-    const double scatter = vectors * (double)(box[DEPTH] * box[HEIGHT]) *
-                           myc_row_cycles(lattice, box[WIDTH], lattice->classes[WIDTH], device);
+    const double scatter = vectors * (double)(box[DEPTH] * box[HEIGHT]) * phases /
+                           (double)myc_joined(problem, WIDTH) *
+                           myc_row_cycles(lattice, box[WIDTH] * myc_joined(problem, WIDTH),
+                                          lattice->classes[WIDTH], device);
 
     const double crowding =
         (double)((space->total - fetch_vectors(device)) * vector_bytes(device)) /
@@ -155,10 +177,16 @@ direct_layout myc_direct_choose(const lattice *lattice, const device_facts *devi
 }
 
 void myc_direct_add(recipe *recipe, const lattice *lattice, const device_facts *device,
-                    const direct_layout *layout)
+                    const direct_layout *layout, bool repairs)
 {
+    const conv3d_problem *problem = &lattice->problem;
     const register_tile tile = tile_of(lattice, device);
     program_spec *program = myc_lattice_program(recipe, "conv3d/direct.cl", lattice);
+    myc_define(program, "REPAIRS", repairs);
+    myc_define(program, "IN_PLACE", !repairs && myc_reads_in_place(lattice));
+    myc_define_axes(program, "JOINED",
+                    (const int64_t[]){myc_joined(problem, DEPTH), myc_joined(problem, HEIGHT),
+                                      myc_joined(problem, WIDTH)});
     myc_define(program, "ROWS", tile.rows);
     myc_define(program, "COLUMNS", tile.columns);
     myc_define(program, "STAGED_VECTORS", staged_vectors(lattice, device));
@@ -177,7 +205,7 @@ void myc_direct_pack(launcher *launcher, const lattice *lattice, const device_fa
 {
     const conv3d_problem *problem = &lattice->problem;
     LAUNCH(launcher, DIRECT_PACK,
-           problem->groups * tile_of(lattice, device).panels * problem->in_channels,
+           problem->groups * tile_of(lattice, device).panels * in_vectors(lattice, device),
            PACK_ARGS(launcher, operands));
 }
 
@@ -186,13 +214,16 @@ void myc_direct_launch(launcher *launcher, const lattice *lattice, const device_
                        const guard_verdicts *guard)
 {
     const workspace space = workspace_of(lattice, device, layout);
+    int64_t shift[3];
+    for (int axis = 0; axis < 3; axis++)
+        shift[axis] = myc_joined_shift(&lattice->problem, axis);
     LAUNCH(launcher, DIRECT_RUN, space.workers,
            LATTICE_ARGS(lattice, operands, myc_packed_span(launcher), device),
            axes_arg(layout->box), int_arg(layout->slices), int_arg(space.patch_step),
            int_arg(space.sums_step),
            WORKSPACE_ARGS(launcher, DIRECT_WORKSPACE, space.total, fetch_lines(device)),
            guard ? scratch_arg(launcher, guard->region) : buffer_arg(NULL),
-           axes_arg(guard ? guard->tile : layout->box));
+           axes_arg(guard ? guard->tile : layout->box), axes_arg(shift));
 }
 
 static const char *plan(const void *opaque, const device_facts *device, recipe *recipe)
@@ -208,7 +239,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     const direct_layout layout = myc_direct_choose(&lattice, device, recipe->settings, budget);
     if (isinf(layout.cost))
         return "no box fits the scratch limit and the settings";
-    myc_direct_add(recipe, &lattice, device, &layout);
+    myc_direct_add(recipe, &lattice, device, &layout, false);
     memcpy(recipe->settings, layout.box, sizeof layout.box);
     recipe->settings[3] = layout.slices;
     recipe->cost =
@@ -232,3 +263,41 @@ static void run(launcher *launcher, const void *problem, const recipe *recipe, c
 }
 
 const algorithm myc_conv3d_direct = {"direct", plan, pack, run};
+
+static const char *plan_joined(const void *opaque, const device_facts *device, recipe *recipe)
+{
+    const conv3d_problem *problem = opaque;
+    const int64_t phases = volume_of(problem->whole.stride);
+    if (!problem->is_flipped || phases == 1)
+        return "it is neither the input's gradient nor the transpose of a strided convolution";
+    if (phases > MOST_JOINED || volume_of(problem->whole.dilation) > 1)
+        return "the strides' product is above 64, or there is a dilation";
+    const conv3d_problem joined = myc_join_phases(problem);
+    const char *refusal = plan(&joined, device, recipe);
+    recipe->joins_phases = true;
+    recipe->cost /= (double)problem->header.phases;
+    return refusal;
+}
+
+static void enqueue_joined(enqueue_fn *step, launcher *launcher, const void *problem,
+                           const recipe *recipe, const void *opaque)
+{
+    const conv3d_problem joined = myc_join_phases(problem);
+    conv3d_operands operands = *(const conv3d_operands *)opaque;
+    operands.phase = myc_phase(&joined, 0);
+    step(launcher, &joined, recipe, &operands);
+}
+
+static void pack_joined(launcher *launcher, const void *problem, const recipe *recipe,
+                        const void *operands)
+{
+    enqueue_joined(pack, launcher, problem, recipe, operands);
+}
+
+static void run_joined(launcher *launcher, const void *problem, const recipe *recipe,
+                       const void *operands)
+{
+    enqueue_joined(run, launcher, problem, recipe, operands);
+}
+
+const algorithm myc_conv3d_joined = {"joined", plan_joined, pack_joined, run_joined};

@@ -30,7 +30,7 @@ int64_t myc_direct_packed_bytes(const lattice *lattice, const device_facts *devi
 
 /* Adds the kernels and the workspace. Its packed weights come first in the recipe's. */
 void myc_direct_add(recipe *recipe, const lattice *lattice, const device_facts *device,
-                    const direct_layout *layout);
+                    const direct_layout *layout, bool repairs);
 
 void myc_direct_pack(launcher *launcher, const lattice *lattice, const device_facts *device,
                      const conv3d_operands *operands);

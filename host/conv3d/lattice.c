@@ -100,11 +100,27 @@ program_spec *myc_lattice_program(recipe *recipe, const char *file, const lattic
     return program;
 }
 
+bool myc_reads_in_place(const lattice *lattice)
+{
+    const problem_header *header = &lattice->problem.header;
+    const window *window = &lattice->problem.window;
+    for (int axis = 0; axis < 3; axis++)
+        if (window->before[axis] > 0 || window->after[axis] > 0)
+            return false;
+    /* The window is only the longest phase's. */
+    const bool has_phases = header->phases > 1 && !lattice->problem.is_joined;
+    const bool is_gated = header->activation && header->pass == MYCEL_BACKWARD_DATA;
+    return header->channels_last && header->dtype == MYCEL_FLOAT32 && !is_gated &&
+           volume_of(window->input) <= INT32_MAX && !has_phases;
+}
+
 bool myc_lattice_streams(const lattice *lattice, const device_facts *device)
 {
     const conv3d_problem *problem = &lattice->problem;
-    return myc_outgrows_cache(conv3d_places(problem) * problem->groups * problem->out_channels,
-                              &problem->header, device);
+    const int64_t places = problem->is_joined ? problem->batch * volume_of(problem->whole.input)
+                                              : conv3d_places(problem);
+    return myc_outgrows_cache(places * problem->groups * problem->out_channels, &problem->header,
+                              device);
 }
 
 register_tile myc_register_tile(int64_t out_channels, const device_facts *device, int64_t most_rows)

@@ -27,6 +27,9 @@ int64_t myc_lattice_cells(const lattice *lattice, const int64_t size[3]);
 
 program_spec *myc_lattice_program(recipe *recipe, const char *file, const lattice *lattice);
 
+/* Whether a kernel can take its floats straight from the input, cell by cell. */
+bool myc_reads_in_place(const lattice *lattice);
+
 /* Whether the output is so large that it should be written past the caches. */
 bool myc_lattice_streams(const lattice *lattice, const device_facts *device);
 

@@ -1,15 +1,25 @@
 #include "conv3d/phases.h"
 
-int64_t myc_spread(const conv3d_problem *problem, int axis)
+static int64_t flipped_stride(const conv3d_problem *problem, int axis)
 {
     return problem->is_flipped ? problem->whole.stride[axis] : 1;
+}
+
+int64_t myc_spread(const conv3d_problem *problem, int axis)
+{
+    return problem->is_joined ? 1 : flipped_stride(problem, axis);
+}
+
+int64_t myc_joined(const conv3d_problem *problem, int axis)
+{
+    return problem->is_joined ? flipped_stride(problem, axis) : 1;
 }
 
 /* From one tap of a phase to the next. Past the kernel's size, it makes no difference. */
 static int64_t tap_step(const conv3d_problem *problem, int axis)
 {
-    const int64_t spread = myc_spread(problem, axis);
-    return min64(spread / gcd64(spread, problem->whole.dilation[axis]),
+    const int64_t stride = flipped_stride(problem, axis);
+    return min64(stride / gcd64(stride, problem->whole.dilation[axis]),
                  problem->whole.kernel[axis]);
 }
 
@@ -52,6 +62,14 @@ static axis_phase phase_along(const conv3d_problem *problem, int axis, int64_t f
     return phase;
 }
 
+/* The padding that the window's other sizes leave. */
+static void pad_after(window *window, int axis)
+{
+    window->after[axis] = max64(window->output[axis] + window_span(window, axis) - 1 -
+                                    window->input[axis] - window->before[axis],
+                                0);
+}
+
 void myc_flip(conv3d_problem *problem)
 {
     const window *whole = &problem->whole;
@@ -71,23 +89,48 @@ void myc_flip(conv3d_problem *problem)
         window->dilation[axis] =
             whole->dilation[axis] / gcd64(whole->stride[axis], whole->dilation[axis]);
         window->before[axis] = longest.before;
-        window->after[axis] = max64(window->output[axis] + window_span(window, axis) - 1 -
-                                        window->input[axis] - longest.before,
-                                    0);
+        pad_after(window, axis);
     }
+}
+
+/* Where the taps that meet a window's first cell start to fall, if that is the input's first. */
+static int64_t joined_reach(const window *whole, int axis)
+{
+    return max64(whole->kernel[axis] - whole->stride[axis], 0) - whole->before[axis];
+}
+
+int64_t myc_joined_shift(const conv3d_problem *problem, int axis)
+{
+    const int64_t stride = myc_joined(problem, axis);
+    return -((-joined_reach(&problem->whole, axis) % stride + stride) % stride);
+}
+
+conv3d_problem myc_join_phases(const conv3d_problem *flipped)
+{
+    conv3d_problem problem = *flipped;
+    const window *whole = &problem.whole;
+    problem.is_joined = true;
+    for (int axis = 0; axis < 3; axis++) {
+        const int64_t shift = myc_joined_shift(&problem, axis);
+        problem.window.before[axis] = (joined_reach(whole, axis) - shift) / whole->stride[axis];
+        problem.window.output[axis] = ceil_div(whole->input[axis] - shift, whole->stride[axis]);
+        pad_after(&problem.window, axis);
+    }
+    return problem;
 }
 
 conv3d_phase myc_phase(const conv3d_problem *problem, int64_t number)
 {
     const window *whole = &problem->whole;
+    const window *window = &problem->window;
     conv3d_phase phase = {0};
     for (int axis = 0; axis < 3; axis++) {
-        axis_phase along = {whole->kernel[axis], whole->output[axis], whole->before[axis]};
-        if (problem->is_flipped)
+        axis_phase along = {window->kernel[axis], window->output[axis], window->before[axis]};
+        if (problem->is_flipped && !problem->is_joined)
             along = phase_along(problem, axis, number % tap_step(problem, axis));
         number /= tap_step(problem, axis);
         phase.taps[axis] = along.taps;
-        phase.missing[axis] = problem->window.output[axis] - along.kept;
+        phase.missing[axis] = window->output[axis] - along.kept;
         phase.is_empty |= along.kept == 0;
         phase.before[axis] = along.before;
         phase.first_weight = phase.first_weight * whole->kernel[axis] + along.last_tap;

@@ -21,6 +21,7 @@ typedef struct conv3d_problem {
     window whole;
     int64_t is_transposed;
     int64_t is_flipped; /* It runs from that one's output to its input: see phases.h. */
+    int64_t is_joined;  /* And each window gives the outputs of all phases. */
 } conv3d_problem;
 
 /* One run of a recipe. A problem that is not flipped has one. */
@@ -43,9 +44,9 @@ typedef struct conv3d_operands {
 } conv3d_operands;
 
 extern const operation myc_conv3d_operation, myc_conv3d_weight_operation, myc_conv3d_fill_operation;
-extern const algorithm myc_conv3d_gemm, myc_conv3d_direct, myc_conv3d_winograd, myc_conv3d_planar,
-    myc_conv3d_lanewise, myc_conv3d_depthwise, myc_conv3d_thin, myc_conv3d_winograd_gemm,
-    myc_conv3d_implicit_local, myc_conv3d_implicit_cached;
+extern const algorithm myc_conv3d_gemm, myc_conv3d_direct, myc_conv3d_joined, myc_conv3d_winograd,
+    myc_conv3d_planar, myc_conv3d_lanewise, myc_conv3d_depthwise, myc_conv3d_thin,
+    myc_conv3d_winograd_gemm, myc_conv3d_implicit_local, myc_conv3d_implicit_cached;
 extern const algorithm myc_weight_winograd, myc_weight_direct, myc_weight_lanewise,
     myc_weight_split, myc_weight_gemm;
 

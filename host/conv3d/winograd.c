@@ -246,7 +246,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
         budget / 4);
     if (isinf(repair.cost))
         return "no box for the repair fits the scratch limit";
-    myc_direct_add(recipe, &lattice, device, &repair);
+    myc_direct_add(recipe, &lattice, device, &repair, true);
     memcpy(recipe->settings, search.best, sizeof search.best);
     memcpy(recipe->settings + REPAIR, repair.box, sizeof repair.box);
     add_kernels(recipe, &lattice, device);

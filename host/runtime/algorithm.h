@@ -56,6 +56,7 @@ typedef struct recipe {
     int64_t scratch_bytes[MAX_REGIONS];
     int64_t packed_bytes;
     bool packs_into_scratch; /* Each call packs anew, in place of a layer's keeping the result. */
+    bool joins_phases;       /* It runs once, whatever the header's phases. */
     int64_t held_bytes;      /* Set by the runtime: the packed weights of all phases. */
 } recipe;
 
@@ -107,6 +108,12 @@ void myc_define_axes(program_spec *program, const char *name, const int64_t valu
 
 void myc_set_kernel(recipe *recipe, int slot, const program_spec *program, const char *name,
                     int64_t group_size);
+
+/* How many times the recipe runs in one call. */
+static inline int64_t phase_runs(const recipe *recipe, const problem_header *header)
+{
+    return recipe->joins_phases ? 1 : max64(header->phases, 1);
+}
 
 /* Where a region starts in scratch memory. Region MAX_REGIONS holds weights packed for one call. */
 int64_t myc_region_offset(const recipe *recipe, int region);

@@ -74,7 +74,7 @@ static const char *ask(const algorithm *algorithm, const void *problem, const de
         return refusal;
     if (myc_scratch_total(recipe) > device->scratch_limit)
         return "it needs more scratch memory than the context's limit";
-    const int64_t copies = recipe->packs_into_scratch ? 1 : max64(header->phases, 1);
+    const int64_t copies = recipe->packs_into_scratch ? 1 : phase_runs(recipe, header);
     recipe->held_bytes = capped_product(round_up(recipe->packed_bytes, REGION_ALIGNMENT), copies);
     if (recipe->held_bytes > device->max_buffer_bytes)
         return "its packed weights do not fit one buffer of the device";

@@ -1,0 +1,82 @@
+/* The output stage of direct.cl. */
+#include "conv3d/direct_task.cl"
+#include "conv3d/scatter.cl"
+
+#define LAST_FILTERS (OUT_CHANNELS - (PANELS - 1) * COLUMNS * VEC) /* In the last panel. */
+
+/* `earlier` has the sums of the blocks before this one. `filters` is a constant, which spares the
+ * stores their branches. */
+INLINE void write_tile(const register_tile *tile, const task *work, const destination *to,
+                       int panel, int first, int rows, int filters, const __global floatv *earlier)
+{
+    const int channel = work->group * OUT_CHANNELS + panel * COLUMNS * VEC;
+    __global element_t *origin = output_at(to, work->outputs.image, channel, work->outputs.output);
+#pragma unroll
+    for (int c = 0; c < COLUMNS; c++) {
+        if (c * VEC >= filters)
+            continue;
+        const lane_terms terms = load_terms(to, channel + c * VEC, filters - c * VEC);
+#pragma unroll
+        for (int r = 0; r < ROWS; r++) {
+            const floatv sum = IS_ONE_BLOCK ? tile->sums[r][c]
+                                            : tile->sums[r][c] + earlier[c * work->sums_step + r];
+            if (r < rows)
+                write_outputs(to, with_terms(sum, &terms), filters - c * VEC,
+                              origin + work->positions[first + r] * ALL_OUT_CHANNELS + c * VEC, 1,
+                              0);
+        }
+    }
+}
+
+/* Writes the listed outputs, joining neighbours into rows. */
+OUTLINE void write_listed(const destination *output, const task *work, int count)
+{
+    const int first_vector = work->first_panel * COLUMNS;
+    const int end_vector = MIN(work->end_panel * COLUMNS, OUT_VECTORS);
+    const bool is_whole = count == volume_of(work->outputs.size);
+    for (int v = first_vector; v < end_vector; v++) {
+        const sink to =
+            open_sink(output, work->outputs.image, work->group, v * VEC, OUT_CHANNELS - v * VEC);
+        for (int i = 0, length; i < count; i += length) {
+            const uint cell = work->list[i];
+            const int3 at = output_of(work, cell);
+            const int most = MIN(work->outputs.size.x - at.x, count - i);
+            length = !is_whole ? 1 : rows_join(output, most) ? most * work->outputs.size.y : most;
+            while (length < most && work->list[i + length] == cell + length * HOP_W)
+                length++;
+            scatter_row(&to, work->outputs.output + at * AXES(CLASSES), length,
+                        work->sums + (v - first_vector) * work->sums_step + i);
+        }
+    }
+}
+
+/* The outputs of a box of joined phases. They start `shift` from the first window's block, and so
+ * some may be outside the tensor. */
+INLINE box joined_outputs(const task *work, int3 shift)
+{
+    box outputs = work->outputs;
+    outputs.output = outputs.output * AXES(JOINED) + shift;
+    outputs.size *= AXES(JOINED);
+    return outputs;
+}
+
+OUTLINE void write_joined(const destination *output, const task *work, int3 shift)
+{
+    const box outputs = joined_outputs(work, shift);
+    const int3 first = max(-outputs.output, 0);
+    const int3 end = min(outputs.size, output->size - outputs.output);
+    const int first_vector = work->first_panel * COLUMNS;
+    for (int v = first_vector; v < MIN(work->end_panel * COLUMNS, OUT_VECTORS); v++) {
+        const sink to =
+            open_sink(output, outputs.image, work->group, v * VEC, OUT_CHANNELS - v * VEC);
+        const __global floatv *sums = work->sums + (v - first_vector) * work->sums_step;
+        for (uint z = first.z; z < end.z; z++)
+            for (uint y = first.y; y < end.y; y++) {
+                const int place =
+                    position_of((int3)(0, y / JOINED_H, z / JOINED_D), work->outputs.size);
+                const int phase = position_of((int3)(0, y % JOINED_H, z % JOINED_D), AXES(JOINED));
+                scatter_row(&to, outputs.output + (int3)(first.x, y, z), end.x - first.x,
+                            sums + sum_place(work, place, phase) + first.x);
+            }
+    }
+}

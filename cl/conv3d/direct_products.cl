@@ -1,0 +1,185 @@
+/* The products of direct.cl: the register tile, over the taps of the listed outputs. */
+#include "conv3d/direct_output.cl"
+#include "conv3d/direct_weights.cl"
+#include "conv3d/fetch.cl"
+#include "conv3d/gather.cl"
+
+#define PASS_BYTES (MIN(STAGED_CHANNELS, IN_CHANNELS) * BLOCK_ROWS * KERNEL_W * COLUMNS * VEC * 4)
+
+/* Where there is any, and a row is worth the look. */
+#define SKIPS_PADDING (!IN_PLACE && TAP_ROWS > 1 && KERNEL_W * IN_CHANNELS >= 8)
+
+/* A short row of taps is unrolled, if the weights are so few that they need no fetching. */
+#define ROW_TERMS (KERNEL_W * MIN(IN_CHANNELS, VEC))
+#define UNROLLS_ROWS                                                                               \
+    (ROW_TERMS * COLUMNS <= 48 && (IN_CHANNELS < VEC || IN_CHANNELS % VEC == 0) &&                 \
+     OUT_CHANNELS * IN_CHANNELS * STORED_TAPS <= 1 << 15)
+#define FETCH_ROWS (KERNEL_W * IN_CHANNELS < VEC ? KERNEL_H : 1) /* Of taps, between fetches. */
+
+OUTLINE void gather_vector(const __global element_t *input, const geometry *shape, const task *work,
+                           int first_channel, __global floatv *patch)
+{
+    const source from = open_source(input, shape, work->outputs.image, work->group, first_channel,
+                                    IN_CHANNELS - first_channel);
+    gather_patch(&from, work->outputs.input, work->cells, work->cells.x, patch);
+}
+
+/* Along one axis, the taps from x up to y are inside the input for some window of those that start
+ * from `lowest` to `highest`. */
+INLINE int2 taps_inside(int lowest, int highest, int size, int dilation, int taps)
+{
+    return (int2)(MIN(CEIL_DIV(MAX(-highest, 0), dilation), taps),
+                  MIN(CEIL_DIV(MAX(size - lowest, 0), dilation), taps));
+}
+
+/* The same in depth (xy) and height (zw), for the outputs from `first` to `last`. */
+INLINE uchar4 live_tap_rows(const geometry *shape, const task *work, int3 first, int3 last)
+{
+    const int3 taps = LIVE_TAPS(shape->taps);
+    first = work->outputs.input + first * AXES(HOP) * AXES(DILATION);
+    last = work->outputs.input + last * AXES(HOP) * AXES(DILATION);
+    return convert_uchar4(
+        (int4)(taps_inside(first.z, last.z, shape->input.z, DILATION_D, taps.z),
+               first.z == last.z ? taps_inside(first.y, last.y, shape->input.y, DILATION_H, taps.y)
+                                 : (int2)(0, taps.y)));
+}
+
+/* The cells and weights of some channels of one phase. */
+typedef struct {
+    const __global float *cells;
+    const __global floatv *weights;
+    int channels;
+    int3 stored, live; /* Taps. */
+} stage;
+
+/* Adds some rows of taps, over the staged channels, to the tile of ROWS listed outputs. */
+INLINE void multiply_block(register_tile *tile, const task *work, const stage *from,
+                           const __global int *windows, int first_row, int4 live,
+                           weight_stream *weights, fetch_list *fetches)
+{
+    const __global float *inputs[ROWS];
+#pragma unroll
+    for (int r = 0; r < ROWS; r++)
+        inputs[r] = from->cells + (index_t)windows[r] * CELL_FLOATS;
+    const int column_step = CELL_STEP.x * CELL_FLOATS;
+
+#pragma unroll 1
+    for (int channel = 0; channel < from->channels; channel += VEC) {
+        const int lanes = IN_CHANNELS < VEC || IN_CHANNELS % VEC == 0
+                              ? MIN(IN_CHANNELS, VEC)
+                              : MIN(VEC, from->channels - channel);
+#pragma unroll 1
+        for (int z = MAX(live.x, first_row / KERNEL_H); z < live.y; z++) {
+            const int skipped = BLOCK_ROWS < TAP_ROWS ? first_row - z * KERNEL_H : 0;
+            const int end = BLOCK_ROWS < TAP_ROWS ? MIN(live.w, skipped + BLOCK_ROWS) : live.w;
+            if (FETCH_ROWS > 1)
+                fetch_some(fetches);
+#pragma unroll 1
+            for (int y = MAX(live.z, skipped); y < end; y++) {
+                const int3 tap = (int3)(0, y, z);
+                const index_t row = position_of(tap * CELL_STEP, work->cells) * CELL_FLOATS +
+                                    channel * (IN_PLACE ? 1 : work->patch_step);
+                weights->next = from->weights + (channel * volume_of(from->stored) +
+                                                 position_of(tap, from->stored) * lanes) *
+                                                    COLUMNS;
+                if (FETCH_ROWS == 1)
+                    fetch_some(fetches);
+                if (UNROLLS_ROWS) {
+#pragma unroll
+                    for (int i = 0; i < ROW_TERMS * UNROLLS_ROWS; i++)
+                        if (i / lanes < from->live.x)
+                            multiply_term(tile, ROWS, inputs,
+                                          row + i / lanes * column_step + i % lanes, weights);
+                } else if (IN_CHANNELS % VEC == 0 && column_step == VEC)
+                    multiply_terms(tile, ROWS, inputs, row, from->live.x * VEC, weights);
+                else
+#pragma unroll 1
+                    for (int x = 0; x < from->live.x; x++)
+                        multiply_terms(tile, ROWS, inputs, row + x * column_step, lanes, weights);
+            }
+        }
+    }
+}
+
+INLINE void multiply_phase(const task *work, const destination *to, const stage *from, int count,
+                           int first_channel, int panel, int phase, weight_stream *weights,
+                           fetch_list *fetches)
+{
+    const int4 all_rows = (int4)(0, from->live.z, 0, from->live.y);
+    for (int block = 0; block < TAP_ROWS; block += BLOCK_ROWS)
+        for (int i = 0; i < count; i += ROWS) {
+            int4 live = SKIPS_PADDING ? convert_int4(work->live[i]) : all_rows;
+            if (PHASES > 1)
+                live.yw = min(live.yw, all_rows.yw);
+            register_tile tile;
+            clear_tile(&tile);
+            multiply_block(&tile, work, from, work->list + i, block, live, weights, fetches);
+
+            __global floatv *sums = work->sums + sum_place(work, i, phase) +
+                                    (panel - work->first_panel) * COLUMNS * work->sums_step;
+            const bool is_last =
+                first_channel + from->channels == IN_CHANNELS && block + BLOCK_ROWS >= TAP_ROWS;
+            if (!WRITES_TILES || !(IS_ONE_BLOCK || is_last))
+                flush_tile(&tile, ROWS, first_channel == 0 && block == 0, sums, JOINED_W,
+                           work->sums_step);
+            else if (LAST_FILTERS < COLUMNS * VEC && panel == PANELS - 1)
+                write_tile(&tile, work, to, panel, i, count - i, LAST_FILTERS, sums);
+            else
+                write_tile(&tile, work, to, panel, i, count - i, COLUMNS * VEC, sums);
+        }
+}
+
+OUTLINE void multiply_staged(const geometry *shape, const task *shared_work,
+                             const destination *shared_to, const __global float *cells, int count,
+                             int first_channel, const __global floatv *packed,
+                             fetch_list *shared_fetches)
+{
+    const task work = *shared_work;
+    const destination to = *shared_to;
+    fetch_list fetches = *shared_fetches;
+    stage from = {cells, 0, MIN(STAGED_CHANNELS, IN_CHANNELS - first_channel)};
+    for (int panel = work.first_panel; panel < work.end_panel; panel++) {
+        const index_t next =
+            panel + 1 < work.end_panel
+                ? packed_stage_start(work.group, panel + 1, first_channel)
+                : packed_stage_start(work.group, work.first_panel, first_channel + from.channels);
+        weight_stream weights = {0, (const __global char *)(packed + next),
+                                 fetch_step(CEIL_DIV(count, ROWS)), PASS_BYTES > 32768};
+        from.weights = packed + packed_stage_start(work.group, panel, first_channel);
+#pragma unroll 1
+        for (int phase = 0; phase < PHASES; phase++) {
+            from.stored = stored_taps(phase);
+            from.live = PHASES > 1 ? from.stored : LIVE_TAPS(shape->taps);
+            multiply_phase(&work, &to, &from, count, first_channel, panel, phase, &weights,
+                           &fetches);
+            from.weights += from.channels * volume_of(from.stored) * COLUMNS;
+        }
+    }
+    shared_fetches->next = fetches.next;
+}
+
+OUTLINE void compute_listed(const __global element_t *input, const geometry *shape,
+                            const task *work, const destination *to, int count,
+                            const __global floatv *packed, fetch_list *fetches)
+{
+    const int rows = PHASES > 1 ? WHOLE_D * WHOLE_H * MIN(WHOLE_W, JOINED_W) : TAP_ROWS;
+    schedule_fetches(fetches, (index_t)CEIL_DIV(IN_CHANNELS, VEC) * CEIL_DIV(rows, FETCH_ROWS) *
+                                  (work->end_panel - work->first_panel) * CEIL_DIV(count, ROWS));
+    for (int i = count; i % ROWS != 0; i++)
+        work->list[i] = work->list[count - 1];
+    for (int i = 0; i < count && SKIPS_PADDING; i += ROWS)
+        work->live[i] = live_tap_rows(shape, work, output_of(work, work->list[i]),
+                                      output_of(work, work->list[i + ROWS - 1]));
+    input += IN_PLACE ? element_of(work->outputs.image, work->group * IN_CHANNELS,
+                                   position_of(work->outputs.input, shape->input), ALL_IN_CHANNELS,
+                                   volume_of(shape->input))
+                      : 0;
+    for (int first = 0; first < IN_CHANNELS; first += STAGED_CHANNELS) {
+        for (int v = 0; !IN_PLACE && v < STAGED_VECTORS && first + v * VEC < IN_CHANNELS; v++)
+            gather_vector(input, shape, work, first + v * VEC, work->patch + v * work->patch_step);
+        multiply_staged(shape, work, to,
+                        IN_PLACE ? (const __global float *)input + first
+                                 : (const __global float *)work->patch,
+                        count, first, packed, fetches);
+    }
+}

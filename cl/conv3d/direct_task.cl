@@ -1,0 +1,76 @@
+/* What the stages of direct.cl share.
+ *
+ * A strided gradient's phases can be JOINED: each window then gives a block of that many outputs,
+ * one for each phase, so the input is gathered once and the output written in whole rows.
+ *
+ * Defines: JOINED for each axis; STAGED_VECTORS, the vectors of channels gathered at once;
+ * BLOCK_ROWS, the rows of taps summed in registers; and IN_PLACE, if the input is floats with
+ * channels last and no padding, and needs no gathering. */
+#define FOLDS_D 1
+#define FOLDS_H 1
+#define FOLDS_W 1
+#define SPACING_D DILATION_D
+#define SPACING_H DILATION_H
+#define SPACING_W DILATION_W
+
+#include "conv3d/destination.cl"
+#include "conv3d/register_tile.cl"
+
+#define PHASES (JOINED_D * JOINED_H * JOINED_W)
+#define STAGED_CHANNELS (STAGED_VECTORS * VEC)
+#define TAP_ROWS (KERNEL_D * KERNEL_H)
+#define IS_ONE_BLOCK (IN_CHANNELS <= STAGED_CHANNELS && BLOCK_ROWS == TAP_ROWS)
+
+/* In the patch, or in the input itself. */
+#define CELL_STEP (IN_PLACE ? AXES(DILATION) : (int3)1)
+#define CELL_FLOATS (IN_PLACE ? ALL_IN_CHANNELS : VEC)
+
+/* One box for some panels of one group, and the worker's memory for it. */
+typedef struct {
+    box outputs;
+    int3 cells;
+    int group;
+    int first_panel, end_panel;
+
+    __global floatv *patch; /* By vector of input channels, then cell. */
+    __global floatv *sums;  /* By vector of output channels, then as sum_place says. */
+    __global int *list;     /* The outputs to compute, each as the first cell of its window. */
+    /* Their places in the output, from the box's first, if it WRITES_TILES. */
+    __global index_t *positions;
+    __global uchar4 *live; /* For every ROWSth of them, as live_tap_rows says. */
+    int patch_step, sums_step;
+} task;
+
+/* Whether the last sums go from the registers to the output. */
+#define WRITES_TILES (CHANNELS_LAST && PHASES == 1)
+
+INLINE int window_start(const task *work, int3 output)
+{
+    return (int)position_of(output * AXES(HOP) * CELL_STEP, work->cells);
+}
+
+INLINE int3 output_of(const task *work, uint cell)
+{
+    const uint row = cell / work->cells.x;
+    return (int3)(cell % work->cells.x, row % work->cells.y, row / work->cells.y) /
+           (AXES(HOP) * CELL_STEP);
+}
+
+INLINE void list_output_at(const task *work, int place, int3 at, int3 tensor_size)
+{
+    work->list[place] = window_start(work, at);
+    if (WRITES_TILES)
+        work->positions[place] = position_of(at * AXES(OUTPUT_STEP), tensor_size);
+}
+
+INLINE int3 phase_coordinates(index_t phase)
+{
+    return take_coordinates(&phase, AXES(JOINED));
+}
+
+/* The width's phases are interleaved, as they are in the output. */
+INLINE int sum_place(const task *work, int place, int phase)
+{
+    return phase / JOINED_W * (work->sums_step / (JOINED_D * JOINED_H)) + place * JOINED_W +
+           phase % JOINED_W;
+}
