@@ -290,6 +290,15 @@ INLINE void deal(floatv a, floatv b, bool fours, floatv *even, floatv *odd)
 #define SQUARES (VEC / SIDE)
 typedef PASTE(float, SIDE) float_side;
 
+INLINE float_side first_side(floatv values)
+{
+#if VEC == 16
+    return values.lo;
+#else
+    return values;
+#endif
+}
+
 /* Transposes each of the squares that lie side by side in the rows. Each round swaps one bit of the
  * lane number with the same bit of the row number; the dealing comes full circle in two. */
 INLINE void transpose_squares(floatv rows[SIDE])

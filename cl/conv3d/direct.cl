@@ -39,8 +39,8 @@ THREAD_KERNEL void direct(LATTICE_ARGS, int3 box_size, int slices, int patch_ste
     work.sums = work.patch + STAGED_VECTORS * patch_step;
     work.positions =
         (__global index_t *)(work.sums + CEIL_DIV(PANELS, slices) * COLUMNS * sums_step);
-    work.live = (__global uchar4 *)(work.positions + sums_step);
-    work.list = (__global int *)(work.live + sums_step);
+    work.tiles = (__global tile_note *)(work.positions + sums_step);
+    work.list = (__global int *)(work.tiles + sums_step);
 
     work_queue queue = open_queue(counters, boxes.count * GROUPS * slices);
     for (index_t unit; (unit = claim(&queue)) >= 0;) {

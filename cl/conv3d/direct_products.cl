@@ -9,6 +9,9 @@
 /* Where there is any, and a row is worth the look. */
 #define SKIPS_PADDING (!IN_PLACE && TAP_ROWS > 1 && KERNEL_W * IN_CHANNELS >= 8)
 
+/* Where the sums are long enough to be worth the code. */
+#define SHORTENS_TILES (SKIPS_PADDING && !REPAIRS && IN_CHANNELS >= 64)
+
 /* A short row of taps is unrolled, if the weights are so few that they need no fetching. */
 #define ROW_TERMS (KERNEL_W * MIN(IN_CHANNELS, VEC))
 #define UNROLLS_ROWS                                                                               \
@@ -44,6 +47,23 @@ INLINE uchar4 live_tap_rows(const geometry *shape, const task *work, int3 first,
                                  : (int2)(0, taps.y)));
 }
 
+/* Tiles of two heights share each depth's outputs out, so that none is spent on two depths' taps or
+ * on overhang. */
+INLINE void cut_into_tiles(const geometry *shape, const task *work, int count)
+{
+    for (int i = count; i < count + ROWS; i++)
+        work->list[i] = work->list[count - 1];
+    const int plane = work->outputs.size.y * work->outputs.size.x;
+    const int stretch = plane >= (ROWS - 1) * (ROWS - 2) ? plane : count;
+    for (int i = 0, rows; i < count && SKIPS_PADDING; i += rows) {
+        const int left = stretch - i % stretch;
+        rows = SHORTENS_TILES && left <= CEIL_DIV(left, ROWS) * (ROWS - 1) ? ROWS - 1 : ROWS;
+        work->tiles[i].rows = rows;
+        work->tiles[i].live = live_tap_rows(shape, work, output_of(work, work->list[i]),
+                                            output_of(work, work->list[i + rows - 1]));
+    }
+}
+
 /* The cells and weights of some channels of one phase. */
 typedef struct {
     const __global float *cells;
@@ -52,8 +72,8 @@ typedef struct {
     int3 stored, live; /* Taps. */
 } stage;
 
-/* Adds some rows of taps, over the staged channels, to the tile of ROWS listed outputs. */
-INLINE void multiply_block(register_tile *tile, const task *work, const stage *from,
+/* Adds some rows of taps, over the staged channels, to the tile of `rows` listed outputs. */
+INLINE void multiply_block(register_tile *tile, int rows, const task *work, const stage *from,
                            const __global int *windows, int first_row, int4 live,
                            weight_stream *weights, fetch_list *fetches)
 {
@@ -88,14 +108,14 @@ INLINE void multiply_block(register_tile *tile, const task *work, const stage *f
 #pragma unroll
                     for (int i = 0; i < ROW_TERMS * UNROLLS_ROWS; i++)
                         if (i / lanes < from->live.x)
-                            multiply_term(tile, ROWS, inputs,
+                            multiply_term(tile, rows, inputs,
                                           row + i / lanes * column_step + i % lanes, weights);
                 } else if (IN_CHANNELS % VEC == 0 && column_step == VEC)
-                    multiply_terms(tile, ROWS, inputs, row, from->live.x * VEC, weights);
+                    multiply_terms(tile, rows, inputs, row, from->live.x * VEC, weights);
                 else
 #pragma unroll 1
                     for (int x = 0; x < from->live.x; x++)
-                        multiply_terms(tile, ROWS, inputs, row + x * column_step, lanes, weights);
+                        multiply_terms(tile, rows, inputs, row + x * column_step, lanes, weights);
             }
         }
     }
@@ -107,13 +127,20 @@ INLINE void multiply_phase(const task *work, const destination *to, const stage 
 {
     const int4 all_rows = (int4)(0, from->live.z, 0, from->live.y);
     for (int block = 0; block < TAP_ROWS; block += BLOCK_ROWS)
-        for (int i = 0; i < count; i += ROWS) {
-            int4 live = SKIPS_PADDING ? convert_int4(work->live[i]) : all_rows;
+        for (int i = 0, rows; i < count; i += rows) {
+            rows = SHORTENS_TILES ? work->tiles[i].rows : ROWS;
+            int4 live = SKIPS_PADDING ? convert_int4(work->tiles[i].live) : all_rows;
             if (PHASES > 1)
                 live.yw = min(live.yw, all_rows.yw);
             register_tile tile;
             clear_tile(&tile);
-            multiply_block(&tile, work, from, work->list + i, block, live, weights, fetches);
+            if (rows < ROWS)
+                multiply_block(&tile, ROWS - 1, work, from, work->list + i, block, live, weights,
+                               fetches);
+            else
+                multiply_block(&tile, ROWS, work, from, work->list + i, block, live, weights,
+                               fetches);
+            close_tile(&tile);
 
             __global floatv *sums = work->sums + sum_place(work, i, phase) +
                                     (panel - work->first_panel) * COLUMNS * work->sums_step;
@@ -123,9 +150,9 @@ INLINE void multiply_phase(const task *work, const destination *to, const stage 
                 flush_tile(&tile, ROWS, first_channel == 0 && block == 0, sums, JOINED_W,
                            work->sums_step);
             else if (LAST_FILTERS < COLUMNS * VEC && panel == PANELS - 1)
-                write_tile(&tile, work, to, panel, i, count - i, LAST_FILTERS, sums);
+                write_tile(&tile, work, to, panel, i, MIN(rows, count - i), LAST_FILTERS, sums);
             else
-                write_tile(&tile, work, to, panel, i, count - i, COLUMNS * VEC, sums);
+                write_tile(&tile, work, to, panel, i, MIN(rows, count - i), COLUMNS * VEC, sums);
         }
 }
 
@@ -165,11 +192,7 @@ OUTLINE void compute_listed(const __global element_t *input, const geometry *sha
     const int rows = PHASES > 1 ? WHOLE_D * WHOLE_H * MIN(WHOLE_W, JOINED_W) : TAP_ROWS;
     schedule_fetches(fetches, (index_t)CEIL_DIV(IN_CHANNELS, VEC) * CEIL_DIV(rows, FETCH_ROWS) *
                                   (work->end_panel - work->first_panel) * CEIL_DIV(count, ROWS));
-    for (int i = count; i % ROWS != 0; i++)
-        work->list[i] = work->list[count - 1];
-    for (int i = 0; i < count && SKIPS_PADDING; i += ROWS)
-        work->live[i] = live_tap_rows(shape, work, output_of(work, work->list[i]),
-                                      output_of(work, work->list[i + ROWS - 1]));
+    cut_into_tiles(shape, work, count);
     input += IN_PLACE ? element_of(work->outputs.image, work->group * IN_CHANNELS,
                                    position_of(work->outputs.input, shape->input), ALL_IN_CHANNELS,
                                    volume_of(shape->input))

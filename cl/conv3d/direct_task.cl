@@ -25,6 +25,11 @@
 #define CELL_STEP (IN_PLACE ? AXES(DILATION) : (int3)1)
 #define CELL_FLOATS (IN_PLACE ? ALL_IN_CHANNELS : VEC)
 
+typedef struct {
+    uchar4 live; /* As live_tap_rows says. */
+    int rows;
+} tile_note;
+
 /* One box for some panels of one group, and the worker's memory for it. */
 typedef struct {
     box outputs;
@@ -37,7 +42,7 @@ typedef struct {
     __global int *list;     /* The outputs to compute, each as the first cell of its window. */
     /* Their places in the output, from the box's first, if it WRITES_TILES. */
     __global index_t *positions;
-    __global uchar4 *live; /* For every ROWSth of them, as live_tap_rows says. */
+    __global tile_note *tiles; /* At each one that starts a register tile. */
     int patch_step, sums_step;
 } task;
 

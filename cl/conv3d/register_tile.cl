@@ -8,8 +8,13 @@
 #define OUT_VECTORS CEIL_DIV(OUT_CHANNELS, VEC)
 #define PANELS CEIL_DIV(OUT_VECTORS, COLUMNS) /* A panel is COLUMNS vectors of output channels. */
 
+/* Many CPUs multiply half a vector in half the time. */
+#define HAS_HALF_COLUMN (VEC == 16 && OUT_CHANNELS <= COLUMNS * VEC - SIDE)
+#define IS_HALF(column) (HAS_HALF_COLUMN && (column) == COLUMNS - 1)
+
 typedef struct {
     floatv sums[ROWS][COLUMNS];
+    float_side halves[ROWS]; /* A half column's sums, until close_tile. */
 } register_tile;
 
 /* Weights are packed in the order of use, and those of the next pass are fetched during this one.
@@ -32,21 +37,46 @@ INLINE int fetch_step(int passes)
 INLINE void clear_tile(register_tile *tile)
 {
 #pragma unroll
-    for (int r = 0; r < ROWS; r++)
+    for (int r = 0; r < ROWS; r++) {
 #pragma unroll
         for (int c = 0; c < COLUMNS; c++)
             tile->sums[r][c] = 0.0f;
+        tile->halves[r] = 0.0f;
+    }
+}
+
+/* Adds one input of row `r` times a vector of filters for each column. */
+INLINE void multiply_input(register_tile *tile, int r, float input, const floatv filters[COLUMNS])
+{
+#pragma unroll
+    for (int c = 0; c < COLUMNS; c++)
+        if (IS_HALF(c))
+            tile->halves[r] += first_side((floatv)input) * first_side(filters[c]);
+        else
+            tile->sums[r][c] += input * filters[c];
+}
+
+/* Follows the last multiply_input. */
+INLINE void close_tile(register_tile *tile)
+{
+#if HAS_HALF_COLUMN
+#pragma unroll
+    for (int r = 0; r < ROWS; r++)
+        tile->sums[r][COLUMNS - 1] = (floatv)(tile->halves[r], (float_side)0.0f);
+#endif
 }
 
 INLINE void multiply_term(register_tile *tile, int rows, const __global float *const inputs[ROWS],
                           index_t term, weight_stream *weights)
 {
+    floatv filters[COLUMNS];
+#pragma unroll
+    for (int c = 0; c < COLUMNS; c++)
+        filters[c] = weights->next[c];
 #pragma unroll
     for (int r = 0; r < ROWS; r++)
-#pragma unroll
-        for (int c = 0; c < COLUMNS; c++)
-            if (r < rows)
-                tile->sums[r][c] += inputs[r][term] * weights->next[c];
+        if (r < rows)
+            multiply_input(tile, r, inputs[r][term], filters);
     weights->next += COLUMNS;
 }
 

@@ -23,6 +23,7 @@ INLINE void multiply_rows(int rows, __global floatv *slot, index_t vector_step, 
         fetch_some(fetches);
         multiply_terms(&tile, rows, inputs, 0, MIN(VEC, FOLDED_CHANNELS - channel), weights);
     }
+    close_tile(&tile);
     flush_tile(&tile, rows, first_channel == 0, slot + first_vector * vector_step, SLOTS,
                vector_step);
 }

@@ -73,7 +73,7 @@ static workspace workspace_of(const lattice *lattice, const device_facts *device
         .workers = min64(device->compute_units, myc_lattice_boxes(lattice, layout->box) *
                                                     lattice->problem.groups * layout->slices),
     };
-    const int64_t list_and_magnitudes = ceil_div(4 * space.sums_step + space.patch_step, width);
+    const int64_t list_and_magnitudes = ceil_div(5 * space.sums_step + space.patch_step, width);
     space.total = staged_vectors(lattice, device) * space.patch_step +
                   ceil_div(tile.panels, layout->slices) * tile.columns * space.sums_step +
                   list_and_magnitudes;
