@@ -38,6 +38,12 @@ typedef VECTOR_OF(ELEMENT_TYPE) elementv;
 #define HAS_MASKED_STORE 0
 #endif
 
+#ifdef MASKED_LOAD
+#define HAS_MASKED_LOAD 1
+#else
+#define HAS_MASKED_LOAD 0
+#endif
+
 /* Lanes of two vectors, by constant numbers that run through both. */
 #if HAS_CPU_BUILTINS
 #define PICK(a, b, lanes) __builtin_shufflevector(a, b, lanes)
@@ -168,7 +174,7 @@ INLINE floatv load_some(const __global element_t *at, int count, int step)
 {
     if (count >= VEC && step == 1)
         return load_vector(at);
-#ifdef MASKED_LOAD
+#if HAS_MASKED_LOAD
     if (step == 1)
         return MASKED_LOAD((size_t)at, count);
 #endif

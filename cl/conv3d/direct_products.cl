@@ -1,16 +1,14 @@
-/* The products of direct.cl: the register tile, over the taps of the listed outputs. */
+/* The products of direct.cl: the register tile, over the taps of the listed outputs.
+ *
+ * Defines: SHORTENS_TILES, if some tiles have a row fewer. */
 #include "conv3d/direct_output.cl"
 #include "conv3d/direct_weights.cl"
 #include "conv3d/fetch.cl"
-#include "conv3d/gather.cl"
 
 #define PASS_BYTES (MIN(STAGED_CHANNELS, IN_CHANNELS) * BLOCK_ROWS * KERNEL_W * COLUMNS * VEC * 4)
 
 /* Where there is any, and a row is worth the look. */
 #define SKIPS_PADDING (!IN_PLACE && TAP_ROWS > 1 && KERNEL_W * IN_CHANNELS >= 8)
-
-/* Where the sums are long enough to be worth the code. */
-#define SHORTENS_TILES (SKIPS_PADDING && !REPAIRS && IN_CHANNELS >= 64)
 
 /* A short row of taps is unrolled, if the weights are so few that they need no fetching. */
 #define ROW_TERMS (KERNEL_W * MIN(IN_CHANNELS, VEC))
@@ -18,14 +16,6 @@
     (ROW_TERMS * COLUMNS <= 48 && (IN_CHANNELS < VEC || IN_CHANNELS % VEC == 0) &&                 \
      OUT_CHANNELS * IN_CHANNELS * STORED_TAPS <= 1 << 15)
 #define FETCH_ROWS (KERNEL_W * IN_CHANNELS < VEC ? KERNEL_H : 1) /* Of taps, between fetches. */
-
-OUTLINE void gather_vector(const __global element_t *input, const geometry *shape, const task *work,
-                           int first_channel, __global floatv *patch)
-{
-    const source from = open_source(input, shape, work->outputs.image, work->group, first_channel,
-                                    IN_CHANNELS - first_channel);
-    gather_patch(&from, work->outputs.input, work->cells, work->cells.x, patch);
-}
 
 /* Along one axis, the taps from x up to y are inside the input for some window of those that start
  * from `lowest` to `highest`. */
@@ -54,13 +44,14 @@ INLINE void cut_into_tiles(const geometry *shape, const task *work, int count)
     for (int i = count; i < count + ROWS; i++)
         work->list[i] = work->list[count - 1];
     const int plane = work->outputs.size.y * work->outputs.size.x;
-    const int stretch = plane >= (ROWS - 1) * (ROWS - 2) ? plane : count;
-    for (int i = 0, rows; i < count && SKIPS_PADDING; i += rows) {
-        const int left = stretch - i % stretch;
-        rows = SHORTENS_TILES && left <= CEIL_DIV(left, ROWS) * (ROWS - 1) ? ROWS - 1 : ROWS;
+    const int stretch = SKIPS_PADDING && plane >= (ROWS - 1) * (ROWS - 2) ? plane : count;
+    for (int i = 0, end = 0, rows; i < count && (SKIPS_PADDING || SHORTENS_TILES); i += rows) {
+        end += i >= end ? stretch : 0;
+        rows = SHORTENS_TILES ? next_rows(end - i) : ROWS;
         work->tiles[i].rows = rows;
-        work->tiles[i].live = live_tap_rows(shape, work, output_of(work, work->list[i]),
-                                            output_of(work, work->list[i + rows - 1]));
+        if (SKIPS_PADDING)
+            work->tiles[i].live = live_tap_rows(shape, work, output_of(work, work->list[i]),
+                                                output_of(work, work->list[i + rows - 1]));
     }
 }
 
@@ -97,8 +88,8 @@ INLINE void multiply_block(register_tile *tile, int rows, const task *work, cons
 #pragma unroll 1
             for (int y = MAX(live.z, skipped); y < end; y++) {
                 const int3 tap = (int3)(0, y, z);
-                const index_t row = position_of(tap * CELL_STEP, work->cells) * CELL_FLOATS +
-                                    channel * (IN_PLACE ? 1 : work->patch_step);
+                const index_t row =
+                    cell_offset(tap, work->cells) + channel * (IN_PLACE ? 1 : work->patch_step);
                 weights->next = from->weights + (channel * volume_of(from->stored) +
                                                  position_of(tap, from->stored) * lanes) *
                                                     COLUMNS;
@@ -193,16 +184,14 @@ OUTLINE void compute_listed(const __global element_t *input, const geometry *sha
     schedule_fetches(fetches, (index_t)CEIL_DIV(IN_CHANNELS, VEC) * CEIL_DIV(rows, FETCH_ROWS) *
                                   (work->end_panel - work->first_panel) * CEIL_DIV(count, ROWS));
     cut_into_tiles(shape, work, count);
-    input += IN_PLACE ? element_of(work->outputs.image, work->group * IN_CHANNELS,
-                                   position_of(work->outputs.input, shape->input), ALL_IN_CHANNELS,
-                                   volume_of(shape->input))
-                      : 0;
     for (int first = 0; first < IN_CHANNELS; first += STAGED_CHANNELS) {
         for (int v = 0; !IN_PLACE && v < STAGED_VECTORS && first + v * VEC < IN_CHANNELS; v++)
-            gather_vector(input, shape, work, first + v * VEC, work->patch + v * work->patch_step);
-        multiply_staged(shape, work, to,
-                        IN_PLACE ? (const __global float *)input + first
-                                 : (const __global float *)work->patch,
-                        count, first, packed, fetches);
+            gather_vector(input, shape, &work->outputs, work->cells, work->group, first + v * VEC,
+                          work->patch + v * work->patch_step);
+        multiply_staged(
+            shape, work, to,
+            IN_PLACE ? first_cell(input, shape, &work->outputs, work->group * IN_CHANNELS + first)
+                     : (const __global float *)work->patch,
+            count, first, packed, fetches);
     }
 }

@@ -3,16 +3,9 @@
  * A strided gradient's phases can be JOINED: each window then gives a block of that many outputs,
  * one for each phase, so the input is gathered once and the output written in whole rows.
  *
- * Defines: JOINED for each axis; STAGED_VECTORS, the vectors of channels gathered at once;
- * BLOCK_ROWS, the rows of taps summed in registers; and IN_PLACE, if the input is floats with
- * channels last and no padding, and needs no gathering. */
-#define FOLDS_D 1
-#define FOLDS_H 1
-#define FOLDS_W 1
-#define SPACING_D DILATION_D
-#define SPACING_H DILATION_H
-#define SPACING_W DILATION_W
-
+ * Defines: JOINED for each axis; STAGED_VECTORS, the vectors of channels gathered at once; and
+ * BLOCK_ROWS, the rows of taps summed in registers. */
+#include "conv3d/dense_cells.cl"
 #include "conv3d/destination.cl"
 #include "conv3d/register_tile.cl"
 
@@ -20,10 +13,6 @@
 #define STAGED_CHANNELS (STAGED_VECTORS * VEC)
 #define TAP_ROWS (KERNEL_D * KERNEL_H)
 #define IS_ONE_BLOCK (IN_CHANNELS <= STAGED_CHANNELS && BLOCK_ROWS == TAP_ROWS)
-
-/* In the patch, or in the input itself. */
-#define CELL_STEP (IN_PLACE ? AXES(DILATION) : (int3)1)
-#define CELL_FLOATS (IN_PLACE ? ALL_IN_CHANNELS : VEC)
 
 typedef struct {
     uchar4 live; /* As live_tap_rows says. */

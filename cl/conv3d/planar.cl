@@ -7,10 +7,9 @@
 #include "common/work_queue.cl"
 #include "conv3d/destination.cl"
 #include "conv3d/fetch.cl"
+#include "conv3d/planar_patch.cl"
 #include "conv3d/register_tile.cl"
 
-#define PHASES MIN(AXES(HOP), AXES(KERNEL))
-#define SPACING (AXES(STRIDE) * AXES(CLASSES))
 #define FILTER_BLOCKS CEIL_DIV(OUT_CHANNELS, ROWS)
 
 /* Packed weights go by group, block of filters, input channel, tap, then filter. A work-item packs
@@ -24,71 +23,6 @@ THREAD_KERNEL void pack_planar(PACK_ARGS)
     for (int i = 0; i < IN_CHANNELS * TAPS; i++)
         for (int r = 0; r < ROWS; r++)
             *to++ = load_weight(&weights, group, first + r, i / TAPS, tap_coordinates(i % TAPS));
-}
-
-/* Staged input goes by channel, phase, then cell. Steps are in floats. */
-typedef struct {
-    __global float *cells;
-    int row_step, plane_step, phase_step;
-    int3 taps; /* Those that are live. */
-} patch;
-
-/* For the rows at the tensor's two ends, where a stray read would leave it. */
-OUTLINE void stage_by_element(twins gate, const __global element_t *row, int left, int width,
-                              int count, __global float *cells)
-{
-#pragma unroll 1
-    for (int i = 0, x = left; i < count; i++, x += SPACING.x)
-        cells[i] = (uint)x < (uint)width ? read_element(gate, row + x) : 0.0f;
-}
-
-/* `size` cells of one phase of one channel, from coordinates `at` on. */
-INLINE void stage_phase(const __global element_t *input, const geometry *shape,
-                        index_t channel_start, int3 at, int3 size, const patch *to,
-                        __global float *cells)
-{
-    const index_t elements = shape->batch * volume_of(shape->input) * GROUPS * IN_CHANNELS;
-    for (int z = 0; z < size.z; z++)
-        for (int y = 0; y < size.y; y++) {
-            const int3 start = at + (int3)(0, y, z) * SPACING;
-            const index_t first = channel_start + position_of(start, shape->input);
-            __global floatv *row =
-                (__global floatv *)(cells + z * to->plane_step + y * to->row_step);
-            if ((uint)start.z >= (uint)shape->input.z || (uint)start.y >= (uint)shape->input.y) {
-                for (int x = 0; x < size.x; x += VEC)
-                    *row++ = 0.0f;
-            } else if (first < 0 || first + (index_t)(size.x + VEC) * SPACING.x > elements) {
-                stage_by_element(shape->gate, input + first - at.x, at.x, shape->input.x, size.x,
-                                 (__global float *)row);
-            } else {
-#pragma unroll 1
-                for (int x = 0; x < size.x; x += VEC)
-                    *row++ =
-                        as_uintv(at.x + (x + lane_numbers()) * SPACING.x) < (uint)shape->input.x
-                            ? read_every(shape->gate, input + first + x * SPACING.x, SPACING.x)
-                            : (floatv)0.0f;
-            }
-        }
-}
-
-OUTLINE void stage(const __global element_t *input, const geometry *shared_shape,
-                   const box *outputs, int group, const patch *shared_to)
-{
-    const geometry shape = *shared_shape;
-    const patch to = *shared_to;
-    for (int i = 0; i < IN_CHANNELS * volume_of(PHASES); i++) {
-        index_t channel = i;
-        const int3 phase = take_coordinates(&channel, PHASES);
-        /* Lanes past the box's end are staged too: stale denormals there would be slow. */
-        int3 size = outputs->size;
-        size.x = CEIL_DIV(size.x, VEC) * VEC;
-        stage_phase(input, &shape,
-                    element_of(outputs->image, group * IN_CHANNELS + channel, 0,
-                               GROUPS * IN_CHANNELS, volume_of(shape.input)),
-                    outputs->input + phase * AXES(DILATION),
-                    size + (AXES(KERNEL) - 1 - phase) / AXES(HOP), &to,
-                    to.cells + i * to.phase_step);
-    }
 }
 
 /* Adds one row of taps of one channel. */
@@ -250,10 +184,10 @@ THREAD_KERNEL void planar(LATTICE_ARGS, int3 box_size, int3 patch_steps, WORKSPA
         }
         if (volume_of(outputs[0].size) == 0)
             continue;
-        stage(input, &shape, &outputs[0], groups[0], &staged);
+        const patch from = open_patch(input, &shape, &outputs[0], groups[0] * IN_CHANNELS,
+                                      IN_CHANNELS, FILTER_BLOCKS, &staged);
         fetch_list fetches = start_fetch_list(input, fetch_memory, fetch_lines);
         list_input(&fetches, input, &shape, &outputs[1], groups[1] * IN_CHANNELS, IN_CHANNELS);
-        convolve_box(&outputs[0], groups[0], &staged, &to, packed + packed_offset, totals,
-                     &fetches);
+        convolve_box(&outputs[0], groups[0], &from, &to, packed + packed_offset, totals, &fetches);
     }
 }

@@ -34,6 +34,12 @@ INLINE int fetch_step(int passes)
     return MIN(CEIL_DIV(COLUMNS * VEC * 4, passes), AHEAD_LINES * LINE_BYTES);
 }
 
+/* Tiles of ROWS and of one fewer share the rows that are `left` with little or no overhang. */
+INLINE int next_rows(int left)
+{
+    return left <= CEIL_DIV(left, ROWS) * (ROWS - 1) ? ROWS - 1 : ROWS;
+}
+
 INLINE void clear_tile(register_tile *tile)
 {
 #pragma unroll

@@ -1,6 +1,5 @@
 /* The part of direct.cl that finds which of a box's outputs Winograd's guard rejects. */
 #include "conv3d/direct_output.cl"
-#include "conv3d/gather.cl"
 
 typedef struct {
     const __global int *thresholds; /* Each tile's, for the task's group and slice. */

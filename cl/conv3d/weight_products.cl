@@ -51,8 +51,7 @@ INLINE void multiply_rows(int rows, int tiles, const __global float *inputs, int
     clear_tile(&tile);
 #pragma unroll 1
     for (int t = 0; t < tiles; t++, inputs += pitch * VEC, gradients += COLUMNS, ahead += SLOTS) {
-        if (POINTS > 1)
-            fetch_ahead(ahead);
+        fetch_ahead(ahead);
 #pragma unroll
         for (int r = 0; r < ROWS; r++)
 #pragma unroll

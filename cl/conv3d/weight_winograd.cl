@@ -1,7 +1,6 @@
 /* A weight gradient on a CPU device: Winograd's convolution, transposed. The input goes through the
  * forward transform and the output's gradient through the transpose of the output's. Their products
- * are summed over the tiles, point by point, and only those sums are transformed into taps. With
- * tiles of one output it is the direct algorithm.
+ * are summed over the tiles, point by point, and only those sums are transformed into taps.
  *
  * A work-item takes one part of the tiles, for a slice of the input's channels and of the filters.
  *
@@ -80,9 +79,9 @@ OUTLINE void transform_gradients(twins gate, const geometry *shape, const slice 
     for (int v = 0; v < work->panels * COLUMNS; v++, slots += work->vector_step) {
         const int filter = MIN(work->first_panel * COLUMNS + v, OUT_VECTORS - 1) * VEC;
         gather_gradients(gate, shape, run, work->group * OUT_CHANNELS + filter,
-                         MIN(OUT_CHANNELS - filter, VEC), size, POINTS == 1 ? slots : work->patch);
+                         MIN(OUT_CHANNELS - filter, VEC), size, work->patch);
 #pragma unroll 1
-        for (int t = 0; t < tiles && POINTS > 1; t++)
+        for (int t = 0; t < tiles; t++)
             evaluate_tile(work->patch + t * TILE_W, size.x, slots + t * SLOTS);
     }
 }

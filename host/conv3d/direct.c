@@ -42,6 +42,12 @@ static int64_t block_rows(const lattice *lattice, const device_facts *device)
                      max64(BLOCK_TERMS / (kernel[WIDTH] * channels), 1));
 }
 
+/* Whether the sums are long enough to be worth the code of a second, shorter register tile. */
+static bool shortens_tiles(const conv3d_problem *problem)
+{
+    return problem->in_channels >= 64;
+}
+
 static int64_t joined_phases(const conv3d_problem *problem)
 {
     return myc_joined(problem, DEPTH) * myc_joined(problem, HEIGHT) * myc_joined(problem, WIDTH);
@@ -116,7 +122,11 @@ static double cost_of(const lattice *lattice, const device_facts *device,
         (double)stored_terms(problem) * (problem->is_joined ? 1 : myc_live_share(problem));
     const double phases = (double)joined_phases(problem);
 
-    const double rows = (double)round_up(volume_of(box), tile.rows) * fill;
+    const int64_t outputs = volume_of(box);
+    const double rows =
+        fill * (double)(shortens_tiles(problem)
+                            ? max64(outputs, ceil_div(outputs, tile.rows) * (tile.rows - 1))
+                            : round_up(outputs, tile.rows));
     const double flushes = 2 * phases * ceil(terms / phases / BLOCK_TERMS);
     const double multiply =
         rows * vectors *
@@ -125,8 +135,7 @@ static double cost_of(const lattice *lattice, const device_facts *device,
     const double weights =
         weight_bytes * myc_byte_cycles(weight_bytes * (double)layout->slices, device);
 
-    const int64_t row_cells =
-        (box[WIDTH] - 1) * lattice->hop[WIDTH] + problem->window.kernel[WIDTH];
+    const int64_t row_cells = myc_cells_along(lattice, box, WIDTH);
     const int64_t gathered_rows =
         myc_reads_in_place(lattice)
             ? 0
@@ -145,7 +154,9 @@ static double cost_of(const lattice *lattice, const device_facts *device,
     const double unit =
         (fmax(multiply, weights) + 0.2 * fmin(multiply, weights) + gather + scatter) *
         (1 + 0.1 * crowding);
-    return (500 + unit) *
+    const double listing =
+        problem->header.channels_last ? 0 : 15 * (double)(problem->in_channels * box[DEPTH]);
+    return (500 + listing + unit) *
            (double)ceil_div(boxes * problem->groups * layout->slices, space->workers);
 }
 
@@ -183,6 +194,7 @@ void myc_direct_add(recipe *recipe, const lattice *lattice, const device_facts *
     const register_tile tile = tile_of(lattice, device);
     program_spec *program = myc_lattice_program(recipe, "conv3d/direct.cl", lattice);
     myc_define(program, "REPAIRS", repairs);
+    myc_define(program, "SHORTENS_TILES", !repairs && shortens_tiles(problem));
     myc_define(program, "IN_PLACE", !repairs && myc_reads_in_place(lattice));
     myc_define_axes(program, "JOINED",
                     (const int64_t[]){myc_joined(problem, DEPTH), myc_joined(problem, HEIGHT),

@@ -66,11 +66,16 @@ int64_t myc_lattice_boxes(const lattice *lattice, const int64_t size[3])
     return count;
 }
 
+int64_t myc_cells_along(const lattice *lattice, const int64_t size[3], int axis)
+{
+    return (size[axis] - 1) * lattice->hop[axis] + lattice->problem.window.kernel[axis];
+}
+
 int64_t myc_lattice_cells(const lattice *lattice, const int64_t size[3])
 {
     int64_t cells[3];
     for (int axis = 0; axis < 3; axis++)
-        cells[axis] = (size[axis] - 1) * lattice->hop[axis] + lattice->problem.window.kernel[axis];
+        cells[axis] = myc_cells_along(lattice, size, axis);
     return volume_of(cells);
 }
 

@@ -23,6 +23,7 @@ const char *myc_lattice_refusal(const lattice *lattice, const device_facts *devi
 int64_t myc_lattice_boxes(const lattice *lattice, const int64_t size[3]);
 
 /* The cells that a box of outputs reads. */
+int64_t myc_cells_along(const lattice *lattice, const int64_t size[3], int axis);
 int64_t myc_lattice_cells(const lattice *lattice, const int64_t size[3]);
 
 program_spec *myc_lattice_program(recipe *recipe, const char *file, const lattice *lattice);

@@ -1,7 +1,7 @@
 /* Direct convolution with vectors along the width, for CPU devices, channels first.
  * Settings: a box's depth and height, and its width in vectors. */
-#include "conv3d/lattice.h"
 #include "conv3d/phases.h"
+#include "conv3d/planar_patch.h"
 
 #include <math.h>
 #include <string.h>
@@ -32,9 +32,7 @@ static register_tile tile_of(const conv3d_problem *problem, const device_facts *
 
 typedef struct layout {
     int64_t box[3];
-    int64_t steps[3]; /* Floats from one phase, plane and row of the patch to the next. */
-    int64_t phases;
-    int64_t staged_rows;
+    planar_patch patch;
     int64_t units, workers;
     int64_t workspace; /* In vectors. */
 } layout;
@@ -44,22 +42,13 @@ static layout layout_of(const lattice *lattice, const device_facts *device,
 {
     const conv3d_problem *problem = &lattice->problem;
     const int64_t width = device->vector_width;
-    layout l = {.box = {settings[DEPTH], settings[HEIGHT], settings[WIDTH] * width}, .phases = 1};
-    int64_t cells[3];
-    for (int axis = 0; axis < 3; axis++) {
-        cells[axis] = l.box[axis] + (problem->window.kernel[axis] - 1) / lattice->hop[axis];
-        l.phases *= min64(lattice->hop[axis], problem->window.kernel[axis]);
-    }
-    l.steps[WIDTH] = round_up(cells[WIDTH], width);
-    l.steps[HEIGHT] = cells[HEIGHT] * l.steps[WIDTH];
-    l.steps[DEPTH] = (cells[DEPTH] * l.steps[HEIGHT] / width | 1) * width;
-    l.staged_rows = problem->in_channels * l.phases * cells[DEPTH] * cells[HEIGHT];
+    layout l = {.box = {settings[DEPTH], settings[HEIGHT], settings[WIDTH] * width}};
+    l.patch = planar_patch_of(lattice, l.box, device);
     l.units = myc_lattice_boxes(lattice, l.box) * problem->groups;
     l.workers = min64(device->compute_units, l.units);
 
     const register_tile tile = tile_of(problem, device);
-    const int64_t patch = problem->in_channels * l.phases * l.steps[DEPTH] / width;
-
+    const int64_t patch = problem->in_channels * l.patch.phases * l.patch.phase_step / width;
     l.workspace = fetch_vectors(device) + tile.rows * tile.columns + patch;
     return l;
 }
@@ -75,7 +64,6 @@ static double cost_of(const lattice *lattice, const device_facts *device, const 
 {
     const conv3d_problem *problem = &lattice->problem;
     const register_tile tile = tile_of(problem, device);
-    const int64_t spacing = problem->window.stride[WIDTH] * lattice->classes[WIDTH];
     const double tiles = (double)ceil_div(volume_of(l->box) / device->vector_width, tile.columns);
     const double terms = (double)conv3d_terms(problem) * myc_live_share(problem);
     const double sums = (double)(tile.rows * tile.columns);
@@ -87,9 +75,8 @@ static double cost_of(const lattice *lattice, const device_facts *device, const 
     const double write = sums * (lattice->classes[WIDTH] == 1 ? 3 : (double)device->vector_width);
     const double multiply = tiles * (60 + (double)tile.panels * (terms * step + write) +
                                      weights * 0.5 * myc_byte_cycles(weights, device));
-    const double row_vectors = (double)l->steps[WIDTH] / (double)device->vector_width;
     const double stage =
-        (double)l->staged_rows * (10 + row_vectors * (spacing <= 2 ? 3 + (double)spacing : 20));
+        (double)problem->in_channels * planar_patch_cycles(lattice, &l->patch, device);
     const double crowding =
         (double)((l->workspace - fetch_vectors(device)) * vector_bytes(device)) /
         (double)device->core_cache_bytes;
@@ -158,9 +145,11 @@ static void run(launcher *launcher, const void *problem, const recipe *recipe, c
     const conv3d_operands *operands = opaque;
     const lattice lattice = myc_lattice_of(problem);
     const layout l = layout_of(&lattice, &recipe->device, recipe->settings);
+    const int64_t *cells = l.patch.cells;
+    const int64_t steps[] = {l.patch.phase_step, cells[HEIGHT] * cells[WIDTH], cells[WIDTH]};
     LAUNCH(launcher, RUN, l.workers,
            LATTICE_ARGS(&lattice, operands, myc_packed_span(launcher), &recipe->device),
-           axes_arg(l.box), axes_arg(l.steps),
+           axes_arg(l.box), axes_arg(steps),
            WORKSPACE_ARGS(launcher, WORKSPACE, l.workspace, fetch_lines(&recipe->device)));
 }
 

@@ -1,25 +1,11 @@
-/* The weight gradient for CPU devices, by Winograd's tiles or directly.
- * Settings: a tile's depth, height and width (all 1 for `direct`), the tiles in a block, the parts
+/* The weight gradient for CPU devices, by Winograd's tiles.
+ * Settings: a tile's depth, height and width, the tiles in a block, the parts
  * that the tiles are cut into, and the slices of filters and of input channels. */
-#include "conv3d/weight_parts.h"
+#include "conv3d/weight_slices.h"
 #include "conv3d/winograd_tile.h"
 
 #include <math.h>
 #include <string.h>
-
-enum {
-    BLOCK = 3,
-    PARTS,
-    FILTER_SLICES,
-    CHANNEL_SLICES,
-    SETTING_COUNT
-};
-enum {
-
-    MOST_BLOCK = 256,
-    MOST_SLICE_VECTORS = 64,
-    SUMMED_BLOCKS = 32
-};
 
 /* All that follows from the settings. */
 typedef struct scheme {
@@ -49,8 +35,7 @@ static scheme scheme_of(const lattice *lattice, const device_facts *device, cons
     const int64_t points = volume_of(s.tile.points);
     const int64_t vectors = s.channel_vectors + s.filter_vectors;
     s.patch_size = max64(myc_patch_vectors(&s.tile, device), s.block * (vectors + 2));
-    /* With one point, a run is gathered straight into its slots, and may hang over. */
-    s.vector_step = ((s.block + (points == 1 ? device->vector_width : 0)) | 1) * (points | 1);
+    s.vector_step = (s.block | 1) * (points | 1);
     s.point_step =
         (s.channel_vectors * device->vector_width + s.registers.rows) * s.filter_vectors | 1;
     s.workspace = s.patch_size + points * s.point_step + vectors * s.vector_step;
@@ -88,70 +73,43 @@ static double cost_of(const lattice *lattice, const device_facts *device, const 
         sums * (points * (3 + move) + 10 + 2 * taps * (double)device->vector_width);
     const double unit = per_tile * (double)s->part_tiles +
                         per_write * (double)ceil_div(s->part_tiles, s->block * SUMMED_BLOCKS);
-    const double join =
-        (double)(conv3d_weights(&lattice->problem) * s->parts) * 1.5 / (double)s->workers;
-    return unit * (double)ceil_div(s->units, s->workers) +
-           (s->parts > 1 ? join + LAUNCH_CYCLES : 0);
+    return unit * (double)ceil_div(s->units, s->workers);
 }
 
-static void consider(const lattice *lattice, const int64_t settings[SETTING_COUNT], recipe *best)
+static slicing_price price(const lattice *lattice, const device_facts *device,
+                           const int64_t *settings)
 {
-    const device_facts *device = &best->device;
     const scheme s = scheme_of(lattice, device, settings);
-    const int64_t workspace = s.workers * s.workspace * vector_bytes(device);
-    const int64_t parts = s.parts > 1 ? parts_bytes(&lattice->problem, s.parts) : 0;
-    const double cost = cost_of(lattice, device, &s);
-    if (workspace + parts > myc_scratch_budget(device) || cost >= best->cost)
-        return;
-    memcpy(best->settings, settings, SETTING_COUNT * sizeof *settings);
-    best->scratch_bytes[PART_WORKSPACE] = workspace;
-    best->cost = cost;
+    return (slicing_price){cost_of(lattice, device, &s), s.workers * s.workspace};
 }
 
 static void consider_tile(const lattice *lattice, const int64_t *pins, const int64_t size[3],
                           recipe *best)
 {
-    const device_facts *device = &best->device;
-    const int64_t panels =
-        myc_register_tile(lattice->problem.out_channels, device, MOST_TILE_ROWS).panels;
-    const int64_t vectors =
-        ceil_div(myc_winograd_tile(lattice, size).channels, device->vector_width);
-    const int64_t tiles = myc_lattice_boxes(lattice, size);
-    const int64_t threads = min64(device->compute_units, tiles);
-    const int64_t pinned_block = min64(pins[BLOCK], MOST_BLOCK);
-    for (int64_t block = 16; block <= MOST_BLOCK / 4; block *= 2)
-        FOR_EACH_PART (parts, threads, threads, min64(pins[PARTS], tiles))
-            FOR_EACH_PART (filters, panels, MOST_SLICE_VECTORS / 2, pins[FILTER_SLICES] != 0)
-                FOR_EACH_PART (channels, vectors, MOST_SLICE_VECTORS, pins[CHANNEL_SLICES] != 0) {
-                    const int64_t settings[] = {
-                        size[0],
-                        size[1],
-                        size[2],
-                        pinned_block ? pinned_block : block,
-                        parts,
-                        pins[FILTER_SLICES] ? min64(pins[FILTER_SLICES], panels)
-                                            : ceil_div(panels, filters),
-                        pins[CHANNEL_SLICES] ? min64(pins[CHANNEL_SLICES], vectors)
-                                             : ceil_div(vectors, channels)};
-                    consider(lattice, settings, best);
-                }
+    const int64_t channels = myc_winograd_tile(lattice, size).channels;
+    for (int64_t block = 16; block <= MOST_BLOCK / 4; block *= 2) {
+        const slicing_search search = {
+            lattice, pins, size, block, myc_lattice_boxes(lattice, size), channels, price};
+        myc_search_slicings(&search, best);
+    }
 }
 
-static const char *plan_with(const conv3d_problem *problem, recipe *recipe, bool transforms)
+static const char *plan(const void *opaque, const device_facts *device, recipe *recipe)
 {
+    const conv3d_problem *problem = opaque;
     const lattice lattice = myc_lattice_of(problem);
-    const char *refusal = myc_lattice_refusal(&lattice, &recipe->device);
+    const char *refusal = myc_lattice_refusal(&lattice, device);
     if (refusal)
         return refusal;
 
-    const device_facts *device = myc_widen_vectors(recipe, problem);
+    device = myc_widen_vectors(recipe, problem);
     int64_t pins[SETTING_COUNT];
     memcpy(pins, recipe->settings, sizeof pins);
     recipe->cost = INFINITY;
     for (int64_t number = 0; number < TILE_SIZES; number++) {
         int64_t size[3];
         myc_tile_size(number, size);
-        if ((volume_of(size) > 1) == transforms && myc_tile_is_allowed(&lattice, pins, size))
+        if (volume_of(size) > 1 && myc_tile_is_allowed(&lattice, pins, size))
             consider_tile(&lattice, pins, size, recipe);
     }
     if (isinf(recipe->cost))
@@ -171,18 +129,6 @@ static const char *plan_with(const conv3d_problem *problem, recipe *recipe, bool
     return NULL;
 }
 
-static const char *plan_winograd(const void *problem, const device_facts *device, recipe *recipe)
-{
-    (void)device;
-    return plan_with(problem, recipe, true);
-}
-
-static const char *plan_direct(const void *problem, const device_facts *device, recipe *recipe)
-{
-    (void)device;
-    return plan_with(problem, recipe, false);
-}
-
 static void run(launcher *launcher, const void *problem, const recipe *recipe, const void *opaque)
 {
     const conv3d_operands *operands = opaque;
@@ -198,5 +144,4 @@ static void run(launcher *launcher, const void *problem, const recipe *recipe, c
         launch_join(launcher, problem, recipe, operands, s.parts, operands->accumulate);
 }
 
-const algorithm myc_weight_winograd = {"winograd", plan_winograd, NULL, run};
-const algorithm myc_weight_direct = {"direct", plan_direct, NULL, run};
+const algorithm myc_weight_winograd = {"winograd", plan, NULL, run};

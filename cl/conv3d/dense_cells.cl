@@ -1,0 +1,39 @@
+/* The cells under a box of outputs, for the kernels that transform nothing: gathered into a patch,
+ * with no folds, or read where they are.
+ *
+ * Defines: IN_PLACE, if the input is floats with channels last and no padding. */
+#define FOLDS_D 1
+#define FOLDS_H 1
+#define FOLDS_W 1
+#define SPACING_D DILATION_D
+#define SPACING_H DILATION_H
+#define SPACING_W DILATION_W
+
+#include "conv3d/gather.cl"
+
+#define CELL_STEP (IN_PLACE ? AXES(DILATION) : (int3)1)
+#define CELL_FLOATS (IN_PLACE ? ALL_IN_CHANNELS : VEC)
+
+/* In floats. `size` is the patch's, or the input's. */
+INLINE index_t cell_offset(int3 cell, int3 size)
+{
+    return position_of(cell * CELL_STEP, size) * CELL_FLOATS;
+}
+
+/* In place. The channel is counted over all groups. */
+INLINE const __global float *first_cell(const __global element_t *input, const geometry *shape,
+                                        const box *outputs, int channel)
+{
+    return (const __global float *)input + element_of(outputs->image, channel,
+                                                      position_of(outputs->input, shape->input),
+                                                      ALL_IN_CHANNELS, volume_of(shape->input));
+}
+
+OUTLINE void gather_vector(const __global element_t *input, const geometry *shape,
+                           const box *outputs, int3 cells, int group, int first_channel,
+                           __global floatv *patch)
+{
+    const source from = open_source(input, shape, outputs->image, group, first_channel,
+                                    IN_CHANNELS - first_channel);
+    gather_patch(&from, outputs->input, cells, cells.x, patch);
+}
