@@ -18,7 +18,8 @@
 
 /* The tensor then holds a box's gradients just as the register tile wants them. */
 #define GRADIENTS_IN_PLACE                                                                         \
-    (CHANNELS_LAST && DTYPE == FLOAT32 && !ACTIVATION && GROUPS * PANELS == 1 &&                   \
+    (CHANNELS_LAST && DTYPE == FLOAT32 && !ACTIVATION && GROUPS == 1 &&                            \
+     (PANELS == 1 || OUT_CHANNELS == 2 * COLUMNS * VEC) &&                                         \
      CLASSES_D * CLASSES_H * CLASSES_W == 1 && (OUT_CHANNELS % VEC == 0 || HAS_MASKED_LOAD))
 
 INLINE floatv gradients_of(const __global float *first, index_t output, int column)
@@ -91,7 +92,8 @@ INLINE const __global float *stage_gradients(twins gate, const geometry *shape, 
                                              const box *outputs, int panel)
 {
     if (GRADIENTS_IN_PLACE)
-        return (const __global float *)gradient_at(gate, shape, outputs->image, 0,
+        return (const __global float *)gradient_at(gate, shape, outputs->image,
+                                                   (work->first_panel + panel) * COLUMNS * VEC,
                                                    position_of(outputs->output, shape->output));
     for (int c = 0; c < COLUMNS; c++) {
         const int filter = MIN((work->first_panel + panel) * COLUMNS + c, OUT_VECTORS - 1) * VEC;

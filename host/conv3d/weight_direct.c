@@ -112,7 +112,8 @@ static slicing_price price(const lattice *lattice, const device_facts *device,
     const double vectors = (double)(s.panels * s.registers.columns);
 
     /* Each slice reads its operands from afar, though mostly behind the products. */
-    const double reading = outputs * (vectors + (double)s.channels / (double)device->vector_width);
+    const double reading =
+        3 * outputs * (vectors + (double)s.channels / (double)device->vector_width);
     const double gradients = vectors * (double)(s.box[DEPTH] * s.box[HEIGHT]) *
                              myc_row_cycles(lattice, s.box[WIDTH], lattice->classes[WIDTH], device);
     const double per_box = 300 + s.staging_cycles + gradients + reading +
