@@ -255,7 +255,8 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     memcpy(recipe->settings, layout.box, sizeof layout.box);
     recipe->settings[3] = layout.slices;
     recipe->cost =
-        cycle_length(device) * (layout.cost + myc_packing_cycles(&lattice, packed, device));
+        myc_call_cycles(&lattice, cycle_length(device) *
+                                      (layout.cost + myc_packing_cycles(&lattice, packed, device)));
     return NULL;
 }
 
@@ -287,7 +288,6 @@ static const char *plan_joined(const void *opaque, const device_facts *device, r
     const conv3d_problem joined = myc_join_phases(problem);
     const char *refusal = plan(&joined, device, recipe);
     recipe->joins_phases = true;
-    recipe->cost /= (double)problem->header.phases;
     return refusal;
 }
 

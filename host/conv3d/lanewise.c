@@ -73,8 +73,9 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
 
     const double lanes_used =
         (double)lattice.outputs[WIDTH] / (double)round_up(lattice.outputs[WIDTH], run);
-    recipe->cost = (double)(conv3d_places(problem) * lane_blocks(problem, device)) *
-                   ((double)terms * 0.85 / lanes_used + 8) / (double)device->compute_units;
+    const double cycles = (double)(conv3d_places(problem) * lane_blocks(problem, device)) *
+                          ((double)terms * 0.85 / lanes_used + 8) / (double)device->compute_units;
+    recipe->cost = myc_call_cycles(&lattice, cycles);
     return NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "conv3d/lattice.h"
 
+#include "conv3d/phases.h"
 #include "runtime/tensor.h"
 
 #include <math.h>
@@ -168,6 +169,13 @@ double myc_row_cycles(const lattice *lattice, int64_t length, int64_t spacing,
         return 25 + 4 * (double)length;
     const double per_vector = spacing == 1 ? 7 : spacing == 2 ? 9 : 20;
     return 25 + per_vector * (double)round_up(length, device->vector_width);
+}
+
+double myc_call_cycles(const lattice *lattice, double run_cycles)
+{
+    const conv3d_problem *problem = &lattice->problem;
+    const int64_t runs = problem->is_joined ? 1 : max64(problem->header.phases, 1);
+    return (double)runs * (run_cycles + LAUNCH_CYCLES);
 }
 
 double myc_packing_cycles(const lattice *lattice, int64_t packed_bytes, const device_facts *device)

@@ -253,9 +253,9 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
 
     /* With few channels, ordinary data often trips the guard. */
     const double repairs = lattice.problem.in_channels < 3 ? repair.cost / 2 : 0;
-    recipe->cost = cycle_length(device) * (MEASURED_OVER_MODELLED * search.best_cost + repairs +
-                                           myc_packing_cycles(&lattice, repair_packed, device)) +
-                   LAUNCH_CYCLES;
+    const double cycles = MEASURED_OVER_MODELLED * search.best_cost + repairs +
+                          myc_packing_cycles(&lattice, repair_packed, device);
+    recipe->cost = myc_call_cycles(&lattice, cycle_length(device) * cycles + LAUNCH_CYCLES);
     return NULL;
 }
 
