@@ -21,6 +21,18 @@ static int64_t run_of(const lattice *lattice, const device_facts *device)
     return clamp64((device->vector_registers - 2 * taps + hop - 1) / (hop + 1), 1, 8);
 }
 
+/* Two rows of outputs share their input's loads, if the registers hold both rows' sums and taps. */
+static int64_t stack_of(const lattice *lattice, const device_facts *device)
+{
+    const conv3d_problem *problem = &lattice->problem;
+    const int64_t row =
+        run_of(lattice, device) + problem->in_channels * problem->window.kernel[WIDTH];
+    return lattice->hop[HEIGHT] < problem->window.kernel[HEIGHT] &&
+                   2 * row + 2 <= device->vector_registers
+               ? 2
+               : 1;
+}
+
 static void box_of(const lattice *lattice, const recipe *recipe, int64_t box[3])
 {
     box[DEPTH] = recipe->settings[DEPTH];
@@ -41,8 +53,10 @@ static void choose_box(const lattice *lattice, const device_facts *device, recip
     if (!settings[DEPTH])
         settings[DEPTH] = even_part(lattice->outputs[DEPTH], MOST_DEPTH);
     if (!settings[HEIGHT])
-        settings[HEIGHT] = clamp64(device->core_cache_bytes / 3 / row_bytes, 1,
-                                   ceil_div(lattice->outputs[HEIGHT], 4 * device->compute_units));
+        settings[HEIGHT] =
+            round_up(clamp64(device->core_cache_bytes / 3 / row_bytes, 1,
+                             ceil_div(lattice->outputs[HEIGHT], 8 * device->compute_units)),
+                     stack_of(lattice, device));
     for (int axis = DEPTH; axis <= HEIGHT; axis++)
         settings[axis] = min64(settings[axis], lattice->outputs[axis]);
 }
@@ -65,6 +79,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     const int64_t run = run_of(&lattice, device);
     program_spec *program = myc_lattice_program(recipe, "conv3d/lanewise.cl", &lattice);
     myc_define(program, "RUN", run);
+    myc_define(program, "STACK", stack_of(&lattice, device));
     myc_set_kernel(recipe, PACK, program, "pack_lanewise", 1);
     myc_set_kernel(recipe, RUN, program, "lanewise", 1);
     recipe->packed_bytes = lane_blocks(problem, device) * terms * vector_bytes(device);
