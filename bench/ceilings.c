@@ -84,10 +84,10 @@ mycel_status copier_run(void *state)
     return run_and_wait(copier->context, &(ceiling_work){.copy = copier});
 }
 
-mycel_status copier_open(copier *copier, mycel_context *context, double moved_bytes)
+mycel_status copier_open(copier *copier, mycel_context *context, double bytes)
 {
     const int64_t row_bytes = ROW_FLOATS * sizeof(float);
-    const int64_t rows = ceil_div((int64_t)moved_bytes / 2 + 1, row_bytes);
+    const int64_t rows = ceil_div((int64_t)bytes + 1, row_bytes);
     *copier = (struct copier){.context = context, .bytes = rows * row_bytes};
     TRY(mycel_tensor_create(context, MYCEL_FLOAT32, MYCEL_SHAPE(rows, ROW_FLOATS), NULL,
                             &copier->from));
@@ -117,7 +117,7 @@ mycel_status measure_copy_gbps(mycel_context *context, double *gbps)
     copier copier;
     contender copy = {.run = copier_run, .state = &copier};
     mycel_status status = copier_open(
-        &copier, context, 2 * (double)min64(128 * MIB, context->facts.max_buffer_bytes / 2));
+        &copier, context, (double)min64(128 * MIB, context->facts.max_buffer_bytes / 2));
     if (status == MYCEL_OK)
         status = myc_race(&copy, 1, 3);
     *gbps = 2 * (double)copier.bytes / copy.median_ms / 1e6;

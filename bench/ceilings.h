@@ -11,9 +11,8 @@ typedef struct copier {
     bool streams;
 } copier;
 
-/* A copy that reads and writes `moved_bytes` in all, in the faster of two ways. Close it after a
- * failure too. */
-mycel_status copier_open(copier *copier, mycel_context *context, double moved_bytes);
+/* A copy of `bytes` or a little more, in the faster of two ways. Close it after a failure too. */
+mycel_status copier_open(copier *copier, mycel_context *context, double bytes);
 mycel_status copier_run(void *copier);
 void copier_close(copier *copier);
 

@@ -5,6 +5,8 @@
 #include "peer.h"
 #include "runtime/error.h"
 
+#include <math.h>
+
 enum {
     CHECK_WORK = 20 * 1000 * 1000
 };
@@ -92,6 +94,14 @@ static mycel_status open_plain(trial *trial)
     return myc_job_open(&trial->plain, trial->job.context);
 }
 
+/* No less than the input, since a smaller copy could stay in a cache that the operator outgrows. */
+static double copied_bytes(const job *job)
+{
+    const double input =
+        (double)mycel_shape_count(&job->spec.input) * (double)mycel_dtype_size(job->spec.dtype);
+    return fmax(myc_job_bytes(job) / 2, input);
+}
+
 static mycel_status time_all(trial *trial, const measure_options *options, json_t *result)
 {
     job *job = &trial->job;
@@ -100,7 +110,7 @@ static mycel_status time_all(trial *trial, const measure_options *options, json_
     contender all[4] = {{.run = myc_run_job_and_wait, .state = job}};
     int count = 1;
     if (flops == 0) {
-        TRY(copier_open(&trial->copier, job->context, bytes));
+        TRY(copier_open(&trial->copier, job->context, copied_bytes(job)));
         all[count++] = (contender){.run = copier_run, .state = &trial->copier};
     }
     contender *plain = NULL;
@@ -125,7 +135,7 @@ static mycel_status time_all(trial *trial, const measure_options *options, json_
     if (flops > 0)
         set_real(result, "effective_gflops", flops / all[0].median_ms / 1e6);
     else
-        set_real(result, "copy_ms", all[1].median_ms);
+        set_real(result, "copy_ms", all[1].median_ms * bytes / 2 / copied_bytes(job));
     return HAS_PEER && trial->peer ? report_peer(trial, &all[0], &all[count - 1], result)
                                    : MYCEL_OK;
 }

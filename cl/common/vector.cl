@@ -169,6 +169,16 @@ INLINE floatv load_every(const __global element_t *at, int step)
     return decode(vloadv(0, lanes));
 }
 
+/* The same from neighbouring vectors. With constants for `first` and `step`, it is a shuffle. */
+INLINE floatv pick_every(const floatv *vectors, int first, int step)
+{
+    float lanes[VEC];
+#pragma unroll
+    for (int lane = 0; lane < VEC; lane++)
+        lanes[lane] = ((const float *)vectors)[first + lane * step];
+    return load_floats(lanes);
+}
+
 /* `count` elements that lie `step` apart, and zeros in the other lanes. It reads no others. */
 INLINE floatv load_some(const __global element_t *at, int count, int step)
 {

@@ -20,12 +20,18 @@ INLINE void put_aligned(floatv values, __global element_t *at, bool streams)
         store_vector(values, at);
 }
 
+/* Even a store of no lanes would wait for its line, and hold up all that follow. */
+INLINE void put_end(floatv values, int count, __global element_t *at)
+{
+    if (count > 0)
+        store_first(values, count, at);
+}
+
 /* Leaves less than a vector pending. */
 INLINE void drain(writer *out)
 {
     int done = MIN(elements_to_boundary(out->next), out->count);
-    if (done > 0)
-        store_first(load_floats(out->pending), done, out->next);
+    put_end(load_floats(out->pending), done, out->next);
     out->next += done;
 #pragma unroll 1
     for (; done + VEC <= out->count; done += VEC, out->next += VEC)
@@ -47,7 +53,7 @@ INLINE void put(writer *out, floatv values, index_t count)
 INLINE void close_writer(writer *out)
 {
     drain(out);
-    store_first(load_floats(out->pending), out->count, out->next);
+    put_end(load_floats(out->pending), out->count, out->next);
 }
 
 /* A stretch that is already in one piece. It reads up to VEC - 1 floats past `count`. */
@@ -55,8 +61,8 @@ INLINE void write_floats(const __global float *from, index_t count, __global ele
                          bool streams)
 {
     index_t done = MIN(elements_to_boundary(to), count);
-    store_first(load_global_floats(from), done, to);
+    put_end(load_global_floats(from), done, to);
     for (; done + VEC <= count; done += VEC)
         put_aligned(load_global_floats(from + done), to + done, streams);
-    store_first(load_global_floats(from + done), count - done, to + done);
+    put_end(load_global_floats(from + done), count - done, to + done);
 }

@@ -7,8 +7,6 @@
 #include "maxpool/lanes.cl"
 #include "maxpool/taps.cl"
 
-#define TAPS (TAP_ROWS * KERNEL_W)
-
 /* The most windows over one cell, along an axis. */
 #define COVER(axis) CEIL_DIV((int)SPAN_OF(axis), STRIDE_##axis)
 #define COVER_ROWS (COVER(D) * COVER(H))
@@ -82,7 +80,7 @@ INLINE void stage_region(const __global element_t *planes, const __global elemen
     const int rows = part->size.y * size.x;
     for (int z = 0; z < part->size.z; z++)
         gather_planes(planes + position_of(part->origin + (int3)(0, 0, z), size), end,
-                      volume_of(size), rows, cells + z * rows);
+                      volume_of(size), rows, planes, cells + z * rows);
 }
 
 /* `rows` are in the input, and `local_rows` in the cells. */

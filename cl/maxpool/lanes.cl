@@ -2,26 +2,48 @@
  * a thread's memory, and back. */
 #include "common/writer.cl"
 
-OUTLINE floatv load_last(const __global element_t *at, const __global element_t *end)
+/* SIDE neighbours from each of the planes that go side by side in one row of a transpose. */
+INLINE floatv load_sides(const __global element_t *at, index_t pitch)
 {
-    return load_before(at, end);
+#if VEC == 16
+    return (floatv)(load_vector(at).lo, load_vector(at + SIDE * pitch).lo);
+#else
+    return load_vector(at);
+#endif
 }
 
-/* `count` neighbours from each of VEC planes that lie `pitch` apart. It writes whole blocks of VEC
- * cells. */
-OUTLINE void gather_planes(const __global element_t *planes, const __global element_t *end,
-                           index_t pitch, int count, __global floatv *cells)
+OUTLINE floatv load_last_sides(const __global element_t *at, index_t pitch,
+                               const __global element_t *end)
 {
+#if VEC == 16
+    return (floatv)(load_before(at, end).lo, load_before(at + SIDE * pitch, end).lo);
+#else
+    return load_before(at, end);
+#endif
+}
+
+/* `count` neighbours from each of VEC planes that lie `pitch` apart. It writes whole blocks of SIDE
+ * cells. Meanwhile it fetches as many elements from `next` on. */
+OUTLINE void gather_planes(const __global element_t *planes, const __global element_t *end,
+                           index_t pitch, int count, const __global element_t *next,
+                           __global floatv *cells)
+{
+    const int step = CEIL_DIV(count * VEC, MAX(CEIL_DIV(count, SIDE), 1));
     const bool is_safe = end - planes >= (VEC - 1) * pitch + count + VEC;
-    for (int square = 0; square < SQUARES; square++, planes += SIDE * pitch)
-        for (int first = 0; first < count; first += VEC) {
-            floatv rows[SIDE];
+    for (int first = 0; first < count; first += SIDE, next += step) {
 #pragma unroll
-            for (int j = 0; j < SIDE; j++)
-                rows[j] = is_safe ? load_vector(planes + j * pitch + first)
-                                  : load_last(planes + j * pitch + first, end);
-            rows_to_cells(rows, square, cells + first);
-        }
+        for (int i = 0; i < SIDE * VEC; i += LINE_BYTES / sizeof(element_t))
+            fetch_ahead(next + i);
+        floatv rows[SIDE];
+#pragma unroll
+        for (int j = 0; j < SIDE; j++)
+            rows[j] = is_safe ? load_sides(planes + j * pitch + first, pitch)
+                              : load_last_sides(planes + j * pitch + first, pitch, end);
+        transpose_squares(rows);
+#pragma unroll
+        for (int j = 0; j < SIDE; j++)
+            cells[first + j] = rows[j];
+    }
 }
 
 /* The reverse, for the first `lanes` planes, by way of `count` + 1 spare vectors. */

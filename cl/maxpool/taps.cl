@@ -4,6 +4,7 @@
 #include "maxpool/window.cl"
 
 #define TAP_ROWS (KERNEL_D * KERNEL_H)
+#define TAPS (TAP_ROWS * KERNEL_W)
 
 /* NaN if any is. A CPU's one-step maximum keeps a NaN only from its second operand. */
 INLINE floatv largest_of(const floatv *values, int count)
@@ -47,4 +48,17 @@ INLINE void find_tap_columns(int3 size, int3 padding, int x, index_t columns[KER
 #pragma unroll
     for (int tap = 0; tap < KERNEL_W; tap++)
         columns[tap] = nearest_inside(x, tap, inside, padding.x, STRIDE_W, DILATION_W);
+}
+
+/* A vector that may hang over either end of the tensor. Those lanes hold anything. */
+OUTLINE floatv load_between(const __global element_t *at, const __global element_t *start,
+                            const __global element_t *end)
+{
+    if (at >= start && end - at >= VEC)
+        return load_vector(at);
+    float lanes[VEC];
+#pragma unroll 1
+    for (int lane = 0; lane < VEC; lane++)
+        lanes[lane] = at + lane >= start && at + lane < end ? load_element(at + lane) : 0.0f;
+    return load_floats(lanes);
 }

@@ -110,8 +110,8 @@ static void describe(const void *opaque, char *text, size_t capacity)
     myc_describe_header(&problem->header, axes, text, capacity);
 }
 
-static const algorithm *const algorithms[] = {&myc_maxpool_planes, &myc_maxpool_vector,
-                                              &myc_maxpool_simple, NULL};
+static const algorithm *const algorithms[] = {&myc_maxpool_flat, &myc_maxpool_planes,
+                                              &myc_maxpool_vector, &myc_maxpool_simple, NULL};
 
 const operation myc_maxpool_operation = {sizeof(maxpool_problem), algorithms, describe};
 

@@ -22,7 +22,7 @@ typedef struct maxpool_operands {
 } maxpool_operands;
 
 extern const operation myc_maxpool_operation, myc_maxpool_gradient_operation;
-extern const algorithm myc_maxpool_planes, myc_maxpool_vector, myc_maxpool_bands,
+extern const algorithm myc_maxpool_flat, myc_maxpool_planes, myc_maxpool_vector, myc_maxpool_bands,
     myc_maxpool_simple;
 
 static inline const operation *maxpool_operation(mycel_pass pass)
