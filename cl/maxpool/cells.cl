@@ -59,7 +59,7 @@ INLINE void fetch_rows(const output_row *row, index_t first)
 #pragma unroll
         for (int line = 0; line < RUN * STRIDE_W * VEC; line += LINE_BYTES / sizeof(element_t))
             if (IS_NEW_ROW(i))
-                fetch_ahead(row->inputs[i] + first + line + FETCH_DISTANCE);
+                fetch_onwards(row->inputs[i] + first + line);
 }
 
 /* `count` outputs, up to RUN. */

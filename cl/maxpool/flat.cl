@@ -57,7 +57,7 @@ INLINE void take_columns(walk *at, bool is_safe)
                         ? within(values[i], &at->in_volume, deeper)
                         : values[i];
         if (i == TAP_ROWS - 1)
-            fetch_further(first);
+            fetch_onwards(first);
     }
 #pragma unroll
     for (int i = 0; i < HELD; i++)

@@ -4,8 +4,6 @@
 /* Whether this row of taps was not under the last row of outputs. */
 #define IS_NEW_ROW(row) ((row) % KERNEL_H >= KERNEL_H - STRIDE_H)
 
-#define FETCH_DISTANCE (8192 / sizeof(element_t))
-
 typedef struct {
     const __global element_t *inputs[TAP_ROWS];
     const __global element_t *start, *end; /* Of the tensor. */

@@ -49,7 +49,8 @@ THREAD_KERNEL void maxpool_planes(MAXPOOL_ARGS, int streams, __global floatv *wo
     list_taps(input_size, output_size, padding, taps);
     input += input_offset;
     for (index_t plane = share_start(planes, get_global_id(0)); plane < end; plane += VEC) {
-        const __global element_t *next = input + plane * inputs + MAX(VEC * inputs, 2048);
+        /* Each line is asked for twice, as in fetch_onwards. */
+        const __global element_t *next = input + plane * inputs + MAX(VEC * inputs, FETCH_DISTANCE);
         gather_planes(input + plane * inputs, input + planes * inputs, inputs, inputs, next, cells);
         pool_planes(cells, taps, outputs, next + VEC * inputs, VEC * inputs, maxima);
         write_planes(maxima, outputs, MIN(end - plane, VEC),

@@ -20,7 +20,7 @@ INLINE floatv pool_down(const output_row *row, index_t x, index_t width, bool is
         const __global element_t *at = row->inputs[i] + x;
         values[i] = is_safe ? load_vector(at) : load_between(at, row->start, row->end);
         if (IS_NEW_ROW(i))
-            fetch_ahead(at + FETCH_DISTANCE);
+            fetch_onwards(at);
     }
     return as_uintv((int)x + lane_numbers()) < (uint)width ? largest_of(values, TAP_ROWS)
                                                            : (floatv)(-INFINITY);

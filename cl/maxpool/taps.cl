@@ -6,6 +6,15 @@
 #define TAP_ROWS (KERNEL_D * KERNEL_H)
 #define TAPS (TAP_ROWS * KERNEL_W)
 
+#define FETCH_DISTANCE (8192 / (int)sizeof(element_t))
+
+/* For input that is read in order. A busy core drops some requests, so it asks twice. */
+INLINE void fetch_onwards(const __global element_t *at)
+{
+    fetch_ahead(at + FETCH_DISTANCE);
+    fetch_near(at + FETCH_DISTANCE / 8);
+}
+
 /* NaN if any is. A CPU's one-step maximum keeps a NaN only from its second operand. */
 INLINE floatv largest_of(const floatv *values, int count)
 {

@@ -19,6 +19,17 @@ static bool finishes_groups(const batchnorm_problem *problem, const device_facts
            round_up(problem->channels, threads) * 4 <= problem->channels * 5;
 }
 
+/* Small planes go together, so that each image's part of a group is worth a visit, and is whole
+ * vectors: a line that is written in part must first be read. */
+static int64_t group_size(const batchnorm_problem *problem, const device_facts *device)
+{
+    const int64_t volume = volume_of(problem->size);
+    const int64_t whole = device->vector_width / gcd64(device->vector_width, volume);
+    const int64_t wanted =
+        min64(ceil_div(GROUP_BYTES, volume * (int64_t)sizeof(float)), MOST_GROUP);
+    return wanted >= whole ? wanted / whole * whole : wanted;
+}
+
 static int64_t parts_of(const batchnorm_problem *problem, const device_facts *device)
 {
     if (!may_measure(problem) || finishes_groups(problem, device))
@@ -57,11 +68,9 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
     const mycel_tensor *results[] = {operands->output, operands->gradients.residual};
 
     if (finishes_groups(problem, device) && must_measure(problem, operands)) {
-        /* Small planes go together, so that each image's part of a group is worth a visit. */
-        const int64_t plane_bytes = volume_of(problem->size) * (int64_t)sizeof(float);
         LAUNCH(launcher, MEASURE, threads, INPUT_ARGS(problem, operands),
                tensor_arg(operands->output), int_arg(streams), PARAMETER_ARGS(operands),
-               int_arg(min64(ceil_div(GROUP_BYTES, plane_bytes), MOST_GROUP)));
+               int_arg(group_size(problem, device)));
         results[0] = NULL;
     } else {
         const int64_t parts = must_measure(problem, operands) ? parts_of(problem, device) : 0;

@@ -118,6 +118,7 @@ static const char *plan_flat(const void *opaque, const device_facts *device, rec
     program_spec *program = add_program(recipe, "maxpool/flat.cl", problem);
     myc_define_axes(program, "PADDING", window->before);
     myc_set_kernel(recipe, 0, program, "maxpool_flat", 1);
+    recipe->cost = window->input[WIDTH] > 64; /* Longer rows need fewer masks. */
     return NULL;
 }
 
