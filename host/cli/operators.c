@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/npy.h"
 #include "cli/output_file.h"
+#include "runtime/context.h"
 #include "runtime/error.h"
 #include "runtime/tensor.h"
 
@@ -208,6 +209,7 @@ static mycel_status compute(session *session, const command *command, int argc, 
     TRY(apply_operator_options(&session->parsed, &session->spec));
     TRY(require_files(session));
     TRY(open_context(&session->parsed, &session->context));
+    session->context->runs_once = true;
     TRY(read_inputs(session));
     TRY(run_passes(session, false));
 

@@ -187,6 +187,27 @@ static void describe(const void *opaque, char *text, size_t capacity)
     myc_describe_header(&problem->header, 3, text, capacity);
 }
 
+static void add_outputs(window *window, int axis, int64_t count)
+{
+    window->output[axis] = max64(window->output[axis] + count, 1);
+    window->input[axis] = max64(window->input[axis] + count * window->stride[axis], 1);
+}
+
+static void make_typical(void *opaque)
+{
+    enum {
+        TYPICAL_OUTPUTS = 32
+    };
+    conv3d_problem *problem = opaque;
+    problem->batch = 1;
+    problem->packs_per_call = problem->header.pass != MYCEL_BACKWARD_WEIGHT;
+    for (int axis = 0; axis < 3; axis++) {
+        const int64_t count = TYPICAL_OUTPUTS - problem->window.output[axis];
+        add_outputs(&problem->window, axis, count);
+        add_outputs(&problem->whole, axis, count);
+    }
+}
+
 static const algorithm *const algorithms[] = {
     &myc_conv3d_winograd,       &myc_conv3d_direct,
     &myc_conv3d_joined,         &myc_conv3d_planar,
@@ -201,5 +222,6 @@ static const algorithm *const weight_algorithms[] = {
     &myc_weight_split,    &myc_weight_gemm,   NULL,
 };
 
-const operation myc_conv3d_operation = {sizeof(conv3d_problem), algorithms, describe};
-const operation myc_conv3d_weight_operation = {sizeof(conv3d_problem), weight_algorithms, describe};
+const operation myc_conv3d_operation = {sizeof(conv3d_problem), algorithms, describe, make_typical};
+const operation myc_conv3d_weight_operation = {sizeof(conv3d_problem), weight_algorithms, describe,
+                                               make_typical};

@@ -144,4 +144,4 @@ static void run(launcher *launcher, const void *problem, const recipe *recipe, c
         launch_join(launcher, problem, recipe, operands, s.parts, operands->accumulate);
 }
 
-const algorithm myc_weight_winograd = {"winograd", plan, NULL, run};
+const algorithm myc_weight_winograd = {"winograd", plan, NULL, run, .compiled_settings = 3};

@@ -297,4 +297,4 @@ static void run(launcher *launcher, const void *problem, const recipe *recipe, c
                       &(guard_verdicts){THRESHOLDS, s.tile.size});
 }
 
-const algorithm myc_conv3d_winograd = {"winograd", plan, pack, run};
+const algorithm myc_conv3d_winograd = {"winograd", plan, pack, run, .compiled_settings = 3};

@@ -77,6 +77,7 @@ typedef struct algorithm {
     const char *(*plan)(const void *problem, const device_facts *device, recipe *recipe);
     enqueue_fn *pack; /* NULL if there is nothing to pack. */
     enqueue_fn *run;
+    int compiled_settings; /* On a CPU, how many of its first settings make another program. */
 } algorithm;
 
 /* The first member of every problem. Problems are compared as bytes, so all their members are
@@ -96,6 +97,8 @@ typedef struct operation {
     size_t problem_size;
     const algorithm *const *algorithms; /* Ends with NULL. */
     void (*describe)(const void *problem, char *text, size_t capacity);
+    /* Gives the problem a typical batch and image size, for a single run. May be NULL. */
+    void (*make_typical)(void *problem);
 } operation;
 
 /* Makes `file` the recipe's next program, with the header's defines, and returns it. */

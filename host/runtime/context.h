@@ -23,6 +23,7 @@ struct mycel_context {
     mycel_log_fn *log;
     void *log_user;
     bool keep_clblast_cache;
+    bool runs_once; /* Each problem, as in the command, so compiling matters more than running. */
 
     /* Guards what follows, and the context's layers. It is held for a whole call, so that the
      * launches of two calls never interleave on the shared scratch memory. */

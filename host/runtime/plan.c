@@ -130,9 +130,13 @@ static mycel_status choose_and_build(mycel_context *context, plan *plan,
     myc_log(context, "%s", info.problem);
 
     const char *tuned = plan->choice.algorithm ? NULL : myc_tuning_find(context, info.problem);
-    choice choice;
-    if (tuned && myc_choice_parse(plan->operation, tuned, &choice) == MYCEL_OK) {
+    choice choice = {0};
+    if (tuned && myc_choice_parse(plan->operation, tuned, &choice) == MYCEL_OK)
         myc_log(context, "  the tuning file says %s", tuned);
+    else if (context->runs_once && !plan->choice.algorithm)
+        TRY(myc_choose_for_one_run(plan->operation, plan->problem, &context->facts, ranked,
+                                   &choice));
+    if (choice.algorithm) {
         const mycel_status status = build_cheapest(context, plan, &choice, ranked);
         if (status == MYCEL_OK || status == MYCEL_ERROR_MEMORY)
             return status;

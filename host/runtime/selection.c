@@ -27,10 +27,11 @@ mycel_status myc_choice_parse(const operation *operation, const char *text, choi
         return MYCEL_OK;
 
     const size_t length = strcspn(text, ":");
+    const algorithm *named = NULL;
     for (const algorithm *const *row = operation->algorithms; *row; row++)
         if (strlen((*row)->name) == length && strncasecmp((*row)->name, text, length) == 0)
-            choice->algorithm = *row;
-    if (!choice->algorithm) {
+            named = *row;
+    if (!named) {
         char names[256] = "";
         for (const algorithm *const *row = operation->algorithms; *row; row++)
             APPEND(names, "%s%s", *names ? ", " : "", (*row)->name);
@@ -40,6 +41,7 @@ mycel_status myc_choice_parse(const operation *operation, const char *text, choi
         return REFUSE("algorithm is \"%s\"; its settings must be at most %d whole numbers, with "
                       "commas between",
                       text, MAX_SETTINGS);
+    choice->algorithm = named;
     return MYCEL_OK;
 }
 
@@ -103,4 +105,32 @@ int myc_rank_algorithms(const operation *operation, const void *problem, const d
         ranked[place] = next;
     }
     return count;
+}
+
+mycel_status myc_choose_for_one_run(const operation *operation, const void *problem,
+                                    const device_facts *device, candidate *ranked, choice *chosen)
+{
+    const double compile_cycles = 2e9;
+    *chosen = (choice){0};
+    if (!operation->make_typical || !device->is_cpu)
+        return MYCEL_OK;
+    void *typical = malloc(operation->problem_size);
+    if (!typical)
+        return OUT_OF_MEMORY();
+    memcpy(typical, problem, operation->problem_size);
+    operation->make_typical(typical);
+    (void)myc_rank_algorithms(operation, typical, device, chosen, ranked);
+    free(typical);
+    if (ranked->refusal)
+        return MYCEL_OK;
+
+    choice usual = {ranked->algorithm};
+    for (int i = 0; i < usual.algorithm->compiled_settings; i++)
+        usual.settings[i] = ranked->recipe.settings[i];
+    (void)myc_rank_algorithms(operation, problem, device, chosen, ranked);
+    const double least = ranked->recipe.cost;
+    (void)myc_rank_algorithms(operation, problem, device, &usual, ranked);
+    if (!ranked->refusal && ranked->recipe.cost < least + compile_cycles)
+        *chosen = usual;
+    return MYCEL_OK;
 }

@@ -33,4 +33,9 @@ typedef struct candidate {
 int myc_rank_algorithms(const operation *operation, const void *problem, const device_facts *device,
                         const choice *choice, candidate *ranked);
 
+/* What the problem would run at a typical size, so that all sizes share their programs; or no
+ * choice, if that would cost more than compiling does. It uses `ranked` as room to work in. */
+mycel_status myc_choose_for_one_run(const operation *operation, const void *problem,
+                                    const device_facts *device, candidate *ranked, choice *chosen);
+
 #endif
