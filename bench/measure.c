@@ -115,7 +115,7 @@ static mycel_status time_all(trial *trial, const measure_options *options, json_
     }
     contender *plain = NULL;
     const job_spec *spec = &job->spec;
-    if (options->data != DATA_RANDOM || spec->dtype != MYCEL_FLOAT32 || spec->fusion.residual ||
+    if (!trial->terms.is_random || spec->dtype != MYCEL_FLOAT32 || spec->fusion.residual ||
         spec->fusion.activation || spec->folds_batchnorm) {
         TRY(open_plain(trial));
         plain = &all[count++];
@@ -145,6 +145,8 @@ static mycel_status run_trial(trial *trial, mycel_context *context, const job_sp
 {
     TRY(myc_job_for_timing(&trial->job, spec, context));
     myc_job_shape_data(&trial->job, options->data);
+    if (options->file)
+        TRY(myc_job_take_data(&trial->job, &options->values));
     TRY(run_first(trial, context, result));
     return time_all(trial, options, result);
 }
@@ -152,7 +154,8 @@ static mycel_status run_trial(trial *trial, mycel_context *context, const job_sp
 mycel_status measure(mycel_context *context, const job_spec *spec, const measure_options *options,
                      json_t *result)
 {
-    trial trial = {.terms = {.is_random = options->data == DATA_RANDOM, .most_work = CHECK_WORK}};
+    trial trial = {.terms = {.is_random = options->data == DATA_RANDOM && !options->file,
+                             .most_work = CHECK_WORK}};
     const mycel_status status = run_trial(&trial, context, spec, options, result);
     if (HAS_PEER)
         peer_close(trial.peer);

@@ -10,6 +10,8 @@ typedef struct measure_options {
     data_kind data;
     bool with_peer;
     int rounds;
+    const char *file; /* If it is set, `values` are the data. */
+    host_array values;
 } measure_options;
 
 /* Adds the row's fields to `result` (docs/benchmarks.md). A wrong output is a failure. */

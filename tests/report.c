@@ -33,6 +33,16 @@ Test(report, a_run_in_every_format)
     SUCCEEDS("mycel bench compare r.json --csv | cmp - r.csv");
 }
 
+Test(report, data_from_a_file)
+{
+    WRITE_NPY("x.npy", "(1, 2, 2)", 1, 4, 2, 3);
+    SUCCEEDS("mycel bench maxpool2d --input 1x2x2 --kernel-size 2 --rounds 1 --data x.npy --json | "
+             "tr -d ' \\n' | grep '\"data\":\"file\".*plain_ms'");
+    expect_exit(2, "the data's shape is 1x2x2; it must be --input's, 1x2x4",
+                "mycel bench maxpool2d --input 1x2x4 --kernel-size 2 --data x.npy");
+    expect_exit(2, "y.npy: it cannot be read", "mycel bench --data y.npy");
+}
+
 Test(report, a_suite_on_all_devices)
 {
     const outcome *ran =

@@ -2,6 +2,7 @@
 #include "ceilings.h"
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "cli/npy.h"
 #include "cli/report.h"
 #include "measure.h"
 #include "peer.h"
@@ -9,6 +10,7 @@
 #include "table.h"
 #include "worklist.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -23,14 +25,18 @@ static mycel_status read_measure_options(const arguments *parsed, measure_option
     const char *rounds_text = option_value(parsed, "rounds");
     int kind = DATA_RANDOM;
     double rounds = DEFAULT_ROUNDS;
-    if (data)
+    const char *ending = data ? strrchr(data, '.') : NULL;
+    const char *file = ending && strcasecmp(ending, ".npy") == 0 ? data : NULL;
+    if (data && !file)
         TRY(myc_parse_choice("data", data, DATA_KINDS, &kind));
     if (rounds_text)
         TRY(myc_parse_real("rounds", rounds_text, &rounds));
     if (!(rounds >= 1 && rounds <= MOST_ROUNDS))
         return REFUSE("--rounds is %s; it must be from 1 to %d", rounds_text, MOST_ROUNDS);
-    *options = (measure_options){(data_kind)kind, !option_value(parsed, "no-peer"), (int)rounds};
-    return MYCEL_OK;
+    *options =
+        (measure_options){(data_kind)kind, !option_value(parsed, "no-peer"), (int)rounds, file};
+    char converted_from[16];
+    return file ? npy_load(file, NULL, &options->values, converted_from) : MYCEL_OK;
 }
 
 typedef struct session {
@@ -63,11 +69,11 @@ static void add_share(json_t *result, const char *key, const char *rate, double 
 static mycel_status add_result(mycel_context *context, const session *session,
                                const work_item *item, json_t *run)
 {
-
     json_t *results = json_object_get(run, "results");
-    json_t *result = json_pack("{ss ss ss si ss}", "name", item->row.name, "suite", item->suite,
-                               "network", item->row.network, "uses", item->row.uses, "data",
-                               myc_word_at(DATA_KINDS, session->options.data).text);
+    json_t *result = json_pack(
+        "{ss ss ss si ss}", "name", item->row.name, "suite", item->suite, "network",
+        item->row.network, "uses", item->row.uses, "data",
+        session->options.file ? "file" : myc_word_at(DATA_KINDS, session->options.data).text);
     show_progress((int)(item - session->list.items), session->list.count, item->row.name);
     const mycel_status status = measure(context, &item->spec, &session->options, result);
     show_progress(0, 1, NULL);
@@ -141,6 +147,7 @@ static mycel_status run(const command *command, int argc, char **argv)
     const mycel_status written =
         measured > 0 ? write_report(&session.report, session.runs, status == MYCEL_OK) : MYCEL_OK;
     json_decref(session.runs);
+    free(session.options.values.values);
     if (status == MYCEL_OK && measured == 0)
         return REFUSE("every row was left out");
     return written == MYCEL_OK ? status : written;
@@ -148,7 +155,7 @@ static mycel_status run(const command *command, int argc, char **argv)
 
 static const spec_option options[] = {
     WORKLIST_OPTIONS,
-    {"data", FOR_ALL, "KIND", DATA_KINDS},
+    {"data", FOR_ALL, "KIND", DATA_KINDS ", or a .npy file"},
     {"rounds", FOR_ALL, "N", "turns that each side takes (default 7)"},
     {"no-peer", FOR_ALL, NULL, "leave oneDNN out"},
     REPORT_OPTIONS,

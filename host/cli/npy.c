@@ -4,6 +4,7 @@
 #include "runtime/tensor.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -258,4 +259,15 @@ void npy_write(FILE *file, const host_array *array)
         (int)round_up(PREFIX + (int64_t)strlen(dictionary) + 1, HEADER_ALIGNMENT) - PREFIX;
     (void)fprintf(file, MAGIC "%c%c%c%c%-*s\n", 1, 0, length, 0, length - 1, dictionary);
     write_values(file, array, size);
+}
+
+mycel_status npy_load(const char *path, const mycel_context *context, host_array *array,
+                      char converted_from[16])
+{
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return REFUSE("%s: it cannot be read: %s", path, strerror(errno));
+    const mycel_status status = npy_read(file, context, array, converted_from);
+    (void)fclose(file);
+    return status == MYCEL_OK ? status : FAIL(status, "%s: %s", path, mycel_last_error());
 }

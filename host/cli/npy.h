@@ -13,6 +13,10 @@
 mycel_status npy_read(FILE *file, const mycel_context *context, host_array *array,
                       char converted_from[16]);
 
+/* The same from a path, which each message names. */
+mycel_status npy_load(const char *path, const mycel_context *context, host_array *array,
+                      char converted_from[16]);
+
 /* bfloat16, which the format lacks, is written as float32. A failure shows in ferror. */
 void npy_write(FILE *file, const host_array *array);
 

@@ -28,15 +28,8 @@ static const char *path_of(const session *session, role role)
 static mycel_status read_file(session *session, role role)
 {
     const char *path = path_of(session, role);
-    FILE *file = fopen(path, "rb");
-    if (!file)
-        return REFUSE("%s: it cannot be read: %s", path, strerror(errno));
     char converted_from[16];
-    const mycel_status status =
-        npy_read(file, session->context, &session->arrays[role], converted_from);
-    (void)fclose(file);
-    if (status != MYCEL_OK)
-        return FAIL(status, "%s: %s", path, mycel_last_error());
+    TRY(npy_load(path, session->context, &session->arrays[role], converted_from));
     if (*converted_from)
         APPEND(session->notice, "%s%s (%s)", *session->notice ? ", " : "", path, converted_from);
     return MYCEL_OK;

@@ -2,6 +2,9 @@
 #include "job/job.h"
 #include "runtime/error.h"
 #include "runtime/random.h"
+#include "runtime/tensor.h"
+
+#include <string.h>
 
 static float scale_of(const host_array *array, role role)
 {
@@ -40,12 +43,28 @@ static bool is_background(const volumes *input, int64_t index)
     return radius > 0.97;
 }
 
+/* The tensor that the window moves over. */
+static role data_role(const job *job)
+{
+    const bool is_gradient = job->spec.op == OP_CONV3D && job->spec.pass != MYCEL_FORWARD;
+    return is_gradient ? ROLE_GRAD_OUTPUT : ROLE_INPUT;
+}
+
+mycel_status myc_job_take_data(job *job, const host_array *data)
+{
+    const host_array *own = &job->arrays[data_role(job)];
+    if (strcmp(myc_shape_text(&data->shape).text, myc_shape_text(&own->shape).text) != 0)
+        return REFUSE("the data's shape is %s; it must be --%s's, %s",
+                      myc_shape_text(&data->shape).text, myc_role_name(data_role(job)),
+                      myc_shape_text(&own->shape).text);
+    memcpy(own->values, data->values, (size_t)mycel_shape_count(&own->shape) * sizeof(float));
+    return MYCEL_OK;
+}
+
 void myc_job_shape_data(job *job, data_kind kind)
 {
-    /* The tensor that the window moves over. The weight gradient promises nothing for odd values.
-     */
-    const bool is_gradient = job->spec.op == OP_CONV3D && job->spec.pass != MYCEL_FORWARD;
-    const role role = is_gradient ? ROLE_GRAD_OUTPUT : ROLE_INPUT;
+    const role role = data_role(job);
+    /* The weight gradient promises nothing for odd values. */
     if (kind == DATA_RANDOM || (kind >= DATA_NANS && job->spec.pass == MYCEL_BACKWARD_WEIGHT))
         return;
     const volumes input = myc_job_volumes(job, role);

@@ -108,6 +108,9 @@ typedef enum data_kind {
 /* Turns a randomized input into this kind. */
 void myc_job_shape_data(job *job, data_kind kind);
 
+/* Gives that input these values instead. */
+mycel_status myc_job_take_data(job *job, const host_array *data);
+
 /* Rounds the arrays to their dtypes, uploads them, and prepares the operator. */
 mycel_status myc_job_open(job *job, mycel_context *context);
 
