@@ -53,8 +53,8 @@ THREAD_KERNEL void direct(LATTICE_ARGS, int3 box_size, int slices, int patch_ste
         if (volume_of(work.outputs.size) == 0)
             continue;
         guard.thresholds = thresholds + unit / boxes.count * guard.tiles.count;
-        const int count =
-            REPAIRS ? list_rejected(input, &shape, &guard, &work, &to) : list_all(&work, to.size);
+        const int count = REPAIRS ? list_rejected(input, &shape, &guard, &work, to.size)
+                                  : list_all(&work, to.size);
         if (count == 0)
             continue;
 

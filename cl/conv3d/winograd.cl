@@ -2,7 +2,8 @@
  * time, through the input transform, one small product for each point, and the output transform,
  * so that the intermediates stay in cache. It leaves each tile's threshold for the guard.
  *
- * Defines: BLOCK_TERMS, the channels summed in registers; and those of the included files. */
+ * Defines: MOST_BLOCK, in tiles; BLOCK_TERMS, the channels summed in registers; and those of the
+ * included files. */
 #include "common/work_queue.cl"
 #include "conv3d/winograd_input.cl"
 #include "conv3d/winograd_output.cl"
@@ -86,7 +87,9 @@ THREAD_KERNEL void winograd(LATTICE_ARGS, index_t blocks, int granule, int slice
     input += input_offset;
 
     __global floatv *fetch_memory = workspace + get_global_id(0) * workspace_step;
+    blanks block_blanks[MOST_BLOCK];
     block work, next;
+    work.blanks = block_blanks;
     work.patch = fetch_memory + fetch_vectors(fetch_lines);
     work.slots = work.patch + patch_size;
     work.vector_step = vector_step;

@@ -11,6 +11,12 @@ INLINE index_t packed_panel_start(int group, int point, int panel)
     return (((index_t)group * POINTS + point) * PANELS + panel) * FOLDED_CHANNELS * COLUMNS;
 }
 
+/* A tile's outputs that see only zeros, and would get only the others' rounding errors. */
+typedef struct {
+    bool has_any;
+    uchar rows[TILE_D * TILE_H]; /* A bit for each output, if it has any. */
+} blanks;
+
 /* Consecutive tiles for some panels of one group, and the worker's memory for them. */
 typedef struct {
     index_t first_tile;
@@ -22,6 +28,7 @@ typedef struct {
     __global floatv *slots; /* By vector of channels, tile, then slot. */
     index_t vector_step;
     __global int *thresholds; /* The first tile's. */
+    blanks *blanks;
     bool writes_once; /* The output is the residual, so the repair cannot write over a result. */
 } block;
 

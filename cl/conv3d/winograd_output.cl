@@ -40,6 +40,15 @@ INLINE floatv transform_output_tile(__global floatv *points, __global floatv *re
     return probe;
 }
 
+OUTLINE void clear_blanks(const blanks *tile, __global floatv *results, int pitch)
+{
+    for (int row = 0; row < TILE_D * TILE_H; row++)
+#pragma unroll
+        for (int x = 0; x < TILE_W; x++)
+            if (tile->rows[row] >> x & 1)
+                results[row * pitch + x] = 0.0f;
+}
+
 /* For a block that writes once: the first tile from `first` on that is left to the repair, because
  * of its input or because its transform could overflow. */
 INLINE int find_unwritable(const block *work, int first, int vectors)
@@ -86,6 +95,9 @@ OUTLINE void transform_output(const destination *output, const geometry *shape, 
             for (int t = count - 1; t >= 0; t--)
                 probes[t] += transform_output_tile(slots + (first + t) * SLOTS,
                                                    work->patch + t * TILE_W, pitch);
+            for (int t = 0; t < count; t++)
+                if (work->blanks[first + t].has_any)
+                    clear_blanks(&work->blanks[first + t], work->patch + t * TILE_W, pitch);
             const sink to =
                 open_sink(output, run.image, work->group, v * VEC, OUT_CHANNELS - v * VEC);
             for (int z = 0; z < run.size.z; z++)

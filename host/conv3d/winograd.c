@@ -24,7 +24,6 @@ enum {
 };
 
 enum {
-
     MOST_BLOCK = 256,
     BLOCK_TERMS = 64,
 };
@@ -40,7 +39,6 @@ typedef struct scheme {
 
     /* A worker's memory, in vectors. */
     int64_t patch_size, vector_step, workspace;
-
 } scheme;
 
 /* Blocks of at most `most` tiles, in a number that the workers can share evenly. */
@@ -57,6 +55,16 @@ static void cut_into_blocks(const lattice *lattice, int64_t most, scheme *s)
     s->block = ceil_div(granules, s->blocks) * s->granule;
 }
 
+/* For the magnitudes under the tiles that the guard examines at once. */
+static int64_t examined_vectors(const lattice *lattice, const winograd_tile *tile,
+                                const device_facts *device)
+{
+    return myc_cells_along(lattice, tile->size, DEPTH) *
+               myc_cells_along(lattice, tile->size, HEIGHT) *
+               ceil_div(myc_cells_along(lattice, tile->size, WIDTH), device->vector_width) +
+           1;
+}
+
 static scheme scheme_of(const lattice *lattice, const device_facts *device, const int64_t *settings)
 {
     const conv3d_problem *problem = &lattice->problem;
@@ -68,7 +76,8 @@ static scheme scheme_of(const lattice *lattice, const device_facts *device, cons
     s.slice_vectors = ceil_div(s.registers.panels, s.slices) * s.registers.columns;
 
     const int64_t slots = (volume_of(s.tile.points) + 1) | 1;
-    s.patch_size = myc_patch_vectors(&s.tile, device);
+    s.patch_size =
+        max64(myc_patch_vectors(&s.tile, device), examined_vectors(lattice, &s.tile, device));
     s.vector_step = ((s.block + s.registers.rows) | 1) * slots;
     s.workspace =
         s.patch_size +
@@ -210,6 +219,7 @@ static void add_kernels(recipe *recipe, const lattice *lattice, const device_fac
     program_spec *program = myc_winograd_program(recipe, "conv3d/winograd.cl", lattice, &s.tile);
     myc_define(program, "ROWS", s.registers.rows);
     myc_define(program, "COLUMNS", s.registers.columns);
+    myc_define(program, "MOST_BLOCK", MOST_BLOCK);
     myc_define(program, "BLOCK_TERMS", BLOCK_TERMS);
     myc_set_kernel(recipe, WINOGRAD_PACK, program, "pack_winograd", 1);
     myc_set_kernel(recipe, WINOGRAD_RUN, program, "winograd", 1);
