@@ -241,7 +241,7 @@ OUTLINE void write_stretch(const source *shared_from, index_t first, index_t end
                            const __global float *table, __global element_t *output, bool streams)
 {
     const source from = *shared_from;
-    float pending[WRITER_CAPACITY];
+    floatv pending[WRITER_VECTORS];
     writer out = {output + first, pending, 0, streams};
     if (table || !UNDOES)
         normalize_stretch(&from, first, end, table, &out);

@@ -297,6 +297,22 @@ INLINE void deal(floatv a, floatv b, bool fours, floatv *even, floatv *odd)
     *odd = fours ? PICK(a, b, ODD_FOURS) : PICK(a, b, ODD_LANES);
 }
 
+/* The lanes of two vectors by turns: the first half of those, or the second. */
+INLINE floatv zip(floatv a, floatv b, bool second)
+{
+#if VEC == 16
+#define FIRST_PAIRS 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
+#define SECOND_PAIRS 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
+#elif VEC == 8
+#define FIRST_PAIRS 0, 8, 1, 9, 2, 10, 3, 11
+#define SECOND_PAIRS 4, 12, 5, 13, 6, 14, 7, 15
+#else
+#define FIRST_PAIRS 0, 4, 1, 5
+#define SECOND_PAIRS 2, 6, 3, 7
+#endif
+    return second ? PICK(a, b, SECOND_PAIRS) : PICK(a, b, FIRST_PAIRS);
+}
+
 /* A square has at most eight lanes a side, since sixteen rows would not fit AVX2's registers. */
 #if VEC == 16
 #define SIDE 8

@@ -3,12 +3,12 @@
 #include "common/vector.cl"
 
 #define WRITER_BATCH (6 * VEC)
-#define WRITER_CAPACITY (WRITER_BATCH + 2 * VEC)
+#define WRITER_VECTORS (WRITER_BATCH / VEC + 2)
 
 typedef struct {
     __global element_t *next; /* Where the first pending value goes. */
-    float *pending;           /* WRITER_CAPACITY of them. */
-    int count;
+    floatv *pending;          /* WRITER_VECTORS of them. */
+    int count;                /* In floats. */
     bool streams;
 } writer;
 
@@ -30,13 +30,14 @@ INLINE void put_end(floatv values, int count, __global element_t *at)
 /* Leaves less than a vector pending. */
 INLINE void drain(writer *out)
 {
+    float *pending = (float *)out->pending;
     int done = MIN(elements_to_boundary(out->next), out->count);
-    put_end(load_floats(out->pending), done, out->next);
+    put_end(out->pending[0], done, out->next);
     out->next += done;
 #pragma unroll 1
     for (; done + VEC <= out->count; done += VEC, out->next += VEC)
-        put_aligned(load_floats(out->pending + done), out->next, out->streams);
-    store_floats(load_floats(out->pending + done), out->pending);
+        put_aligned(load_floats(pending + done), out->next, out->streams);
+    store_floats(load_floats(pending + done), pending);
     out->count -= done;
 }
 
@@ -44,7 +45,7 @@ INLINE void drain(writer *out)
  * batch: a streamed store stalls the loads that follow it at the same offset in a page. */
 INLINE void put(writer *out, floatv values, index_t count)
 {
-    store_floats(values, out->pending + out->count);
+    store_floats(values, (float *)out->pending + out->count);
     out->count += MIN(count, VEC);
     if (out->count >= WRITER_BATCH)
         drain(out);
@@ -53,7 +54,17 @@ INLINE void put(writer *out, floatv values, index_t count)
 INLINE void close_writer(writer *out)
 {
     drain(out);
-    put_end(load_floats(out->pending), out->count, out->next);
+    put_end(out->pending[0], out->count, out->next);
+}
+
+/* Goes on at `next`, which costs nothing if that is where it is. */
+INLINE void move_writer(writer *out, __global element_t *next)
+{
+    if (out->next + out->count == next)
+        return;
+    close_writer(out);
+    out->next = next;
+    out->count = 0;
 }
 
 /* A stretch that is already in one piece. It reads up to VEC - 1 floats past `count`. */

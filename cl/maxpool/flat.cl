@@ -97,7 +97,7 @@ THREAD_KERNEL void maxpool_flat(MAXPOOL_ARGS, int streams)
     for (int i = 0; i < HELD; i++)
         take_columns(&at, false);
 
-    float pending[WRITER_CAPACITY];
+    floatv pending[WRITER_VECTORS];
     writer out = {output + output_offset + first, pending, 0, streams};
     for (index_t left = share_start(elements, get_global_id(0) + 1) - first; left > 0;) {
         /* Near the tensor's two ends, a stray read would leave it. */

@@ -7,8 +7,6 @@
 #include "maxpool/lanes.cl"
 #include "maxpool/taps.cl"
 
-/* The most windows over one cell, along an axis. */
-#define COVER(axis) CEIL_DIV((int)SPAN_OF(axis), STRIDE_##axis)
 #define COVER_ROWS (COVER(D) * COVER(H))
 
 /* Whole rows. */
@@ -78,9 +76,11 @@ INLINE void stage_region(const __global element_t *planes, const __global elemen
                          const region *part, __global floatv *cells)
 {
     const int rows = part->size.y * size.x;
+    const bool is_whole = volume_of(part->size) == volume_of(size);
     for (int z = 0; z < part->size.z; z++)
         gather_planes(planes + position_of(part->origin + (int3)(0, 0, z), size), end,
-                      volume_of(size), rows, planes, cells + z * rows);
+                      volume_of(size), rows, planes + (z + part->size.z) * rows * VEC * is_whole,
+                      cells + z * rows);
 }
 
 /* `rows` are in the input, and `local_rows` in the cells. */
@@ -121,15 +121,15 @@ INLINE intv keep_own(intv indices, const index_t rows[TAP_ROWS], const index_t c
     return indices | ~is_own;
 }
 
-/* A few lines of what the next band of planes will stage: so many `elements` for each output. */
+/* A few lines of what a later band of planes will stage: so many `elements` for each output. */
 INLINE void fetch_planes(const __global element_t *planes, const region *part, int3 size,
                          index_t output, int elements)
 {
     const index_t volume = volume_of(size), staged = volume_of(part->size);
-    const __global element_t *next = staged == volume ? planes + (volume + output * elements) * VEC
-                                                      : planes + position_of(part->origin, size) +
-                                                            staged + output % VEC * volume +
-                                                            output / VEC * VEC * elements;
+    const __global element_t *next =
+        staged == volume ? planes + (2 * volume + output * elements) * VEC
+                         : planes + position_of(part->origin, size) + staged +
+                               output % VEC * volume + output / VEC * VEC * elements;
 #pragma unroll
     for (int line = 0; line < VEC * elements; line += LINE_BYTES / sizeof(element_t))
         fetch_ahead(next + line);
@@ -276,7 +276,7 @@ OUTLINE void write_band(const band *shared_work, __global element_t *result, boo
     const int3 size = work.own.size;
     for (int z = 0; z < size.z; z++) {
         const int3 at = work.own.origin + (int3)(0, 0, z);
-        float pending[WRITER_CAPACITY];
+        floatv pending[WRITER_VECTORS];
         writer out = {result +
                           position_of(at, work.input_size) * (CHANNELS_LAST ? work.channels : 1),
                       pending, 0, streams};

@@ -1,9 +1,6 @@
 /* A thread's share of the output's rows, in memory's order. */
 #include "maxpool/taps.cl"
 
-/* Whether this row of taps was not under the last row of outputs. */
-#define IS_NEW_ROW(row) ((row) % KERNEL_H >= KERNEL_H - STRIDE_H)
-
 typedef struct {
     const __global element_t *inputs[TAP_ROWS];
     const __global element_t *start, *end; /* Of the tensor. */

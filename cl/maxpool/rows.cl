@@ -69,7 +69,7 @@ THREAD_KERNEL void maxpool_rows(MAXPOOL_ARGS, int streams)
     row_walk walk =
         start_walk(input + input_offset, input_size, output_size, padding, batch, channels, PITCH);
     const int count = output_size.x * PITCH, width = input_size.x * PITCH, left = padding.x * PITCH;
-    float pending[WRITER_CAPACITY];
+    floatv pending[WRITER_VECTORS];
     writer out = {output + output_offset + walk.next * count, pending, 0, streams};
     while (walk.next < walk.end) {
         const output_row row = take_row(&walk);

@@ -6,6 +6,12 @@
 #define TAP_ROWS (KERNEL_D * KERNEL_H)
 #define TAPS (TAP_ROWS * KERNEL_W)
 
+/* Whether this row of taps was not under the last row of outputs. */
+#define IS_NEW_ROW(row) ((row) % KERNEL_H >= KERNEL_H - STRIDE_H)
+
+/* The most windows over one cell, along an axis. */
+#define COVER(axis) CEIL_DIV((int)SPAN_OF(axis), STRIDE_##axis)
+
 #define FETCH_DISTANCE (8192 / (int)sizeof(element_t))
 
 /* For input that is read in order. A busy core drops some requests, so it asks twice. */

@@ -12,12 +12,6 @@ typedef struct layout {
     double overlap; /* How often each cell is visited. */
 } layout;
 
-/* The most windows over one cell. */
-static int64_t cover_of(const window *window, int axis)
-{
-    return ceil_div(window_span(window, axis), window->stride[axis]);
-}
-
 static layout layout_of(const maxpool_problem *problem, const device_facts *device,
                         const int64_t settings[2])
 {
@@ -92,9 +86,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     if (isinf(recipe->cost))
         return "no band fits the scratch limit";
 
-    program_spec *program = myc_add_program(recipe, "maxpool/gradient.cl", &problem->header);
-    myc_define_window(program, window);
-    myc_define(program, "VEC", device->vector_width);
+    program_spec *program = myc_maxpool_cpu_program(recipe, "maxpool/gradient.cl", problem);
     myc_define(program, "HAS_INDICES", problem->return_indices);
     myc_set_kernel(recipe, 0, program, "maxpool_gradient", 1);
     return NULL;

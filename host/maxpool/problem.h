@@ -22,8 +22,8 @@ typedef struct maxpool_operands {
 } maxpool_operands;
 
 extern const operation myc_maxpool_operation, myc_maxpool_gradient_operation;
-extern const algorithm myc_maxpool_flat, myc_maxpool_planes, myc_maxpool_vector, myc_maxpool_bands,
-    myc_maxpool_simple;
+extern const algorithm myc_maxpool_flat, myc_maxpool_planes, myc_maxpool_vector, myc_maxpool_sweeps,
+    myc_maxpool_bands, myc_maxpool_simple;
 
 static inline const operation *maxpool_operation(mycel_pass pass)
 {
@@ -32,6 +32,16 @@ static inline const operation *maxpool_operation(mycel_pass pass)
 
 /* Why no CPU kernel can take the problem, or NULL. */
 const char *myc_maxpool_cpu_refusal(const maxpool_problem *problem, const device_facts *device);
+
+/* Makes `file` the recipe's next program, with the window's defines and VEC. */
+program_spec *myc_maxpool_cpu_program(recipe *recipe, const char *file,
+                                      const maxpool_problem *problem);
+
+/* The most windows over one cell. */
+static inline int64_t cover_of(const window *window, int axis)
+{
+    return ceil_div(window_span(window, axis), window->stride[axis]);
+}
 
 /* Checks the parameters and the input's shape, for an operator with this many axes. */
 mycel_status myc_maxpool_problem(const mycel_maxpool_params *params, int axes, mycel_pass pass,

@@ -38,7 +38,8 @@ static int64_t planes_workspace(const window *window, const device_facts *device
     return 2 * cell_room(window, device) + ceil_div(taps, device->vector_width) + 128;
 }
 
-static program_spec *add_program(recipe *recipe, const char *file, const maxpool_problem *problem)
+program_spec *myc_maxpool_cpu_program(recipe *recipe, const char *file,
+                                      const maxpool_problem *problem)
 {
     program_spec *program = myc_add_program(recipe, file, &problem->header);
     myc_define_window(program, &problem->window);
@@ -57,7 +58,7 @@ static const char *plan_planes(const void *opaque, const device_facts *device, r
         max64(volume_of(window->input), volume_of(window->output)) > MOST_PLANE)
         return "the layout is not channels-first, or a plane has more than 1024 cells";
 
-    program_spec *program = add_program(recipe, "maxpool/planes.cl", problem);
+    program_spec *program = myc_maxpool_cpu_program(recipe, "maxpool/planes.cl", problem);
     recipe->scratch_bytes[0] = threads_for(maxpool_inputs(problem), device) *
                                planes_workspace(window, device) * vector_bytes(device);
     myc_set_kernel(recipe, 0, program, "maxpool_planes", 1);
@@ -89,8 +90,8 @@ static const char *plan_vector(const void *opaque, const device_facts *device, r
     if (along_rows && window_span(window, WIDTH) > MOST_SPAN)
         return "the window spans more than 128 columns";
 
-    program_spec *program =
-        add_program(recipe, along_rows ? "maxpool/rows.cl" : "maxpool/cells.cl", problem);
+    program_spec *program = myc_maxpool_cpu_program(
+        recipe, along_rows ? "maxpool/rows.cl" : "maxpool/cells.cl", problem);
     if (along_rows)
         myc_define(program, "PITCH", problem->header.channels_last ? problem->channels : 1);
     myc_set_kernel(recipe, 0, program, along_rows ? "maxpool_rows" : "maxpool_cells", 1);
@@ -115,7 +116,7 @@ static const char *plan_flat(const void *opaque, const device_facts *device, rec
     if (window_span(window, WIDTH) > MOST_SPAN || volume_of(reach) > 1 << 30)
         return "the window spans more than 128 columns, or a padded plane has more than 2^30 cells";
 
-    program_spec *program = add_program(recipe, "maxpool/flat.cl", problem);
+    program_spec *program = myc_maxpool_cpu_program(recipe, "maxpool/flat.cl", problem);
     myc_define_axes(program, "PADDING", window->before);
     myc_set_kernel(recipe, 0, program, "maxpool_flat", 1);
     recipe->cost = window->input[WIDTH] > 64; /* Longer rows need fewer masks. */

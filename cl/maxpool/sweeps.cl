@@ -1,0 +1,174 @@
+/* Max pooling's gradient on a CPU device, an axis at a time. A thread moves down the rows of
+ * outputs with a ring of the input's rows, and makes three sweeps along the width, each of which
+ * streams one tensor: it judges the new rows, shares the outputs' gradients among the rows, and
+ * writes the rows that no later window reaches.
+ *
+ * Windows have no dilation and no gaps between them, and do not overlap in depth.
+ *
+ * Defines: those of the included files. */
+#include "maxpool/ring_row.cl"
+
+typedef struct {
+    row_shape shape;
+    const __global element_t *gradient_end;
+    int vectors;             /* In each part of a row. */
+    ring_row rows[TAP_ROWS]; /* Under the outputs at hand. */
+} ring;
+
+/* For the rows at the tensor's two ends, where a stray read would leave it. */
+OUTLINE void judge_with_care(row_shape shape, const __global element_t *row, ring_row to)
+{
+    judge_row(&shape, row, false, to);
+}
+
+/* `row` is null in the padding. */
+INLINE void take_row(const ring *work, const __global element_t *row, ring_row to)
+{
+    const row_shape *shape = &work->shape;
+    const index_t reach = CHANNELS_LAST ? (index_t)shape->width * shape->channels + VEC
+                                        : (index_t)(shape->outputs + 2 * VEC) * STRIDE_W + KERNEL_W;
+    if (!row)
+#pragma unroll 1
+        for (int v = 0; v < work->vectors; v++)
+            to.maxima[v] = -INFINITY;
+    else if (row - shape->start >= PADDING_W && shape->end - row >= reach)
+        judge_row(shape, row, true, to);
+    else
+        judge_with_care(*shape, row, to);
+}
+
+/* Padding is minus infinity, and so the window's `first_real` row has to beat it by decree. */
+INLINE void share_vector(const ring *work, index_t v, floatv gradients, int first_real)
+{
+    intv wins[TAP_ROWS];
+    floatv best = work->rows[0].maxima[v];
+#pragma unroll
+    for (int i = 1; i < TAP_ROWS; i++) {
+        const floatv values = work->rows[i].maxima[v];
+        wins[i] = beats(values, best) | -(i == first_real);
+        best = wins[i] ? values : best;
+    }
+#pragma unroll
+    for (int i = TAP_ROWS - 1; i >= 0; i--) {
+        const floatv won = i == 0 ? gradients : wins[i] ? gradients : (floatv)0.0f;
+        if (i > 0)
+            gradients = wins[i] ? (floatv)0.0f : gradients;
+        __global floatv *sum = work->rows[i].gradients + v;
+        *sum = IS_NEW_ROW(i) ? won : *sum + won;
+    }
+}
+
+/* `gradients` is null for a row of outputs that does not exist. */
+INLINE void share_row(const ring *work, const __global element_t *gradients, int first_real)
+{
+    if (!gradients) {
+#pragma unroll
+        for (int i = 0; i < TAP_ROWS; i++)
+#pragma unroll 1
+            for (int v = 0; v < work->vectors && IS_NEW_ROW(i); v++)
+                work->rows[i].gradients[v] = 0.0f;
+        return;
+    }
+    const row_shape *shape = &work->shape;
+    const bool has_gaps = CHANNELS_LAST && shape->channels % VEC != 0;
+    const index_t length = has_gaps ? shape->channels : (index_t)shape->outputs * shape->channels;
+    for (index_t v = 0; v < work->vectors; gradients += length)
+#pragma unroll 1
+        for (index_t i = 0; i < length; i += VEC, v++) {
+            fetch_onwards(gradients + i);
+            share_vector(work, v, load_before(gradients + i, work->gradient_end), first_real);
+        }
+}
+
+INLINE void turn(ring *work)
+{
+    const ring before = *work;
+#pragma unroll
+    for (int i = 0; i < TAP_ROWS; i++)
+        work->rows[i] = before.rows[i / KERNEL_H * KERNEL_H + (i + STRIDE_H) % KERNEL_H];
+}
+
+/* `margin` and `row_step` are in vectors. */
+THREAD_KERNEL void maxpool_sweeps(MAXPOOL_ARGS, GRADIENT_ARGS, int streams, int margin,
+                                  index_t row_step, __global floatv *workspace,
+                                  index_t workspace_step)
+{
+    const int pitch = CHANNELS_LAST ? channels : 1;
+    const index_t planes = (index_t)batch * (channels / pitch);
+    input += input_offset;
+    gradient += gradient_offset;
+    output += output_offset;
+    workspace += get_global_id(0) * workspace_step;
+
+    ring work = {
+        {input, input + planes * volume_of(input_size) * pitch, input_size.x, output_size.x, pitch},
+        gradient + planes * volume_of(output_size) * pitch,
+        CHANNELS_LAST ? output_size.x * CEIL_DIV(channels, VEC) : CEIL_DIV(output_size.x, VEC)};
+#pragma unroll
+    for (int i = 0; i < TAP_ROWS; i++) {
+        __global floatv *first = workspace + 3 * i * row_step + margin;
+        const ring_row row = {first, (__global intv *)(first + row_step), first + 2 * row_step};
+        work.rows[i] = row;
+#pragma unroll 1
+        for (index_t v = -margin; v < row_step - margin; v++) {
+            row.winners[v] = -1;
+            row.gradients[v] =
+                0.0f; /* Even a masked load is slow on a page that was never touched. */
+        }
+    }
+
+    /* A step is a row of outputs. Those past the last real one finish the input's rows. */
+    const int3 steps = (int3)(1, CEIL_DIV(input_size.yz + padding.yz, AXES(STRIDE).yz));
+    const index_t end = share_start(planes * volume_of(steps), get_global_id(0) + 1);
+    floatv pending[KERNEL_D][WRITER_VECTORS];
+    writer outs[KERNEL_D];
+#pragma unroll
+    for (int i = 0; i < KERNEL_D; i++) {
+        const writer out = {output, pending[i], 0, streams};
+        outs[i] = out;
+    }
+
+    for (index_t step = share_start(planes * volume_of(steps), get_global_id(0)); step < end;) {
+        index_t plane = step;
+        const int3 at = take_coordinates(&plane, steps);
+        const int count = MIN(steps.y - at.y, end - step);
+        const int front = at.z * STRIDE_D - padding.z;
+        const int first_shared = MAX(at.y - (COVER(H) - 1), 0);
+        const index_t start = plane * volume_of(input_size);
+        for (int y = first_shared - (COVER(H) - 1); y < at.y + count; y++) {
+            const int top = y * STRIDE_H - padding.y;
+#pragma unroll
+            for (int i = 0; i < TAP_ROWS; i++) {
+                const int3 row = (int3)(0, top + i % KERNEL_H, front + i / KERNEL_H);
+                if (IS_NEW_ROW(i))
+                    take_row(&work,
+                             is_inside(row, input_size)
+                                 ? input + (start + position_of(row, input_size)) * pitch
+                                 : 0,
+                             work.rows[i]);
+            }
+            const int3 outputs = (int3)(0, y, at.z);
+            share_row(&work,
+                      y >= first_shared && is_inside(outputs, output_size)
+                          ? gradient + (plane * volume_of(output_size) +
+                                        position_of(outputs, output_size)) *
+                                           pitch
+                          : 0,
+                      MAX(-front, 0) * KERNEL_H + MAX(-top, 0));
+#pragma unroll
+            for (int i = 0; i < TAP_ROWS; i++) {
+                const int3 row = (int3)(0, top + i % KERNEL_H, front + i / KERNEL_H);
+                if (i % KERNEL_H < STRIDE_H && y >= at.y && is_inside(row, input_size)) {
+                    move_writer(&outs[i / KERNEL_H],
+                                output + (start + position_of(row, input_size)) * pitch);
+                    write_row(&work.shape, work.rows[i], &outs[i / KERNEL_H]);
+                }
+            }
+            turn(&work);
+        }
+        step += count;
+    }
+#pragma unroll
+    for (int i = 0; i < KERNEL_D; i++)
+        close_writer(&outs[i]);
+}
