@@ -11,11 +11,14 @@ static int64_t threads_of(const batchnorm_problem *problem, const device_facts *
     return threads_for(batchnorm_places(problem) * problem->channels, device);
 }
 
-/* Whether each thread can take whole channels, with little left over. */
+/* Whether each thread takes whole channels through both passes: if little is left over, and one
+ * pass will not do. */
 static bool finishes_groups(const batchnorm_problem *problem, const device_facts *device)
 {
     const int64_t threads = threads_of(problem, device);
-    return may_measure(problem) && !problem->header.channels_last &&
+    const bool needs_two_passes = problem->uses_batch_statistics ||
+                                  volume_of(problem->size) * (int64_t)sizeof(float) < GROUP_BYTES;
+    return may_measure(problem) && needs_two_passes && !problem->header.channels_last &&
            round_up(problem->channels, threads) * 4 <= problem->channels * 5;
 }
 
@@ -74,9 +77,17 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
         results[0] = NULL;
     } else {
         const int64_t parts = must_measure(problem, operands) ? parts_of(problem, device) : 0;
+        const bool writes_at_once = parts > 0 && !problem->uses_batch_statistics && results[0];
+        if (writes_at_once) {
+            batchnorm_operands table_only = *operands;
+            table_only.gradients.gamma = table_only.gradients.beta = NULL;
+            launch_conclude(launcher, problem, &table_only, 0);
+            results[0] = NULL;
+        }
         if (parts > 0)
             LAUNCH(launcher, MEASURE, parts, INPUT_ARGS(problem, operands),
-                   scratch_arg(launcher, PARTS));
+                   tensor_arg(writes_at_once ? operands->output : NULL), int_arg(streams),
+                   buffer_arg(operands->table), scratch_arg(launcher, PARTS));
         launch_conclude(launcher, problem, operands, parts);
     }
     for (int i = 0; i < COUNT_OF(results); i++)
