@@ -49,6 +49,20 @@ static const struct {
     {"conv3d --input 1x5x15x20x16 --weight 32x16x3x5x4 --stride 1,2,3 --data-format NDHWC",
      "winograd:1,3,2,9"},
     {"conv3d --input 2x24x7x9x11 --weight 130x24x3x3x3 --pad-mode same", "direct:3,2,5,2"},
+    /* Register tiles of both heights, and input that is read in place. */
+    {"conv3d --input 1x70x3x9x13 --weight 54x70x3x3x3 --pad-mode same --stride 1,2,2",
+     "direct:3,5,7"},
+    {"conv3d --input 2x5x9x14x140 --weight 40x70x2x2x3 --groups 2 --stride 2,1,1 --dilation 1,3,2 "
+     "--data-format NDHWC",
+     "direct:2,2,4"},
+    {"conv3d --input 2x20x5x1x70 --weight 12x20x3x1x1 --pad-mode same", "planar:1,1,2"},
+    /* Joined phases that start before the tensor, end after it, or have no taps. */
+    {"conv3d --input 2x20x6x8x21 --weight 90x20x3x3x3 --stride 2 --pad-mode same --pass "
+     "backward-data",
+     "joined:2,3,4"},
+    {"conv3d_transpose --input 1x3x4x5x32 --weight 32x70x2x1x3 --stride 2,2,3 --bias 70 "
+     "--data-format NDHWC",
+     "joined:2,3,4,2"},
     {"conv3d --input 2x24x7x9x11 --weight 130x24x3x3x3 --pad-mode same", "planar:2,4,1"},
     {"conv3d --input 2x24x7x9x11 --weight 130x24x3x3x3 --pad-mode same", "gemm:100,50,70"},
 };

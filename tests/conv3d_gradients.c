@@ -44,6 +44,11 @@ static const struct {
     /* Many blocks to a part, and slices that split unevenly. */
     {"conv3d --input 2x32x9x21x45 --weight 32x32x3x3x3", "winograd:4,4,4,2,3,2,3"},
     {"conv3d --input 2x32x9x21x45 --weight 32x32x3x3x3", "direct:1,1,1,7,1,2,5"},
+    /* Both operands read in place, and then taps for rows. */
+    {"conv3d --input 2x9x21x45x40 --weight 32x40x2x2x2 --stride 2 --data-format NDHWC",
+     "direct:1,1,1,9,2,1,2"},
+    {"conv3d --input 2x3x9x21x45 --weight 32x3x3x5x5 --stride 1,2,2 --pad-mode same",
+     "direct:1,1,1,50"},
     {"conv3d --input 2x32x5x9x21 --weight 32x32x3x3x3", "gemm:50,20,300,3"},
     {"conv3d --input 2x19x9x21x70 --weight 19x1x3x3x3 --groups 19", "split:1,2"},
     {"conv3d --input 2x19x9x21x70 --weight 19x1x3x3x3 --groups 19", "lanewise:2,3,1"},

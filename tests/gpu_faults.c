@@ -97,7 +97,7 @@ Test(gpu_faults, a_kernel_that_does_not_build_gives_way)
     job job = make_plain_job("maxpool2d --input 2x5x20x22 --kernel-size 2 --stride 2");
     cr_expect(run_with(&job, "", &any_data));
     cr_expect_str_eq(job.plan.algorithm, "simple");
-    cr_expect(strstr(log_text, "vector gives way: building maxpool/vector.cl"), "%s", log_text);
+    cr_expect(strstr(log_text, "vector gives way: building maxpool/rows.cl"), "%s", log_text);
     FAILS(myc_job_try(&job, device(), "vector", &any_data), MYCEL_ERROR_DRIVER,
           "common/vector.cl:");
     myc_job_close(&job);

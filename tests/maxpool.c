@@ -51,6 +51,9 @@ static const struct kind volume_kinds[] = {
     {"--kernel-size 3,2,3 --stride 2,3,1 --pad-mode same --return-indices", 1, MYCEL_BFLOAT16},
     {"--kernel-size 2,3,2 --stride 1,2,5 --pad-mode pad --padding 1 --dilation 2,1,3 --ceil-mode",
      4},
+    {"--kernel-size 2,3,4 --stride 2,2,3 --pad-mode same", 1},
+    {"--kernel-size 3,2,3 --pad-mode same", 1},
+    {"--kernel-size 1,3,3 --pad-mode pad --padding 0,1,1", 1, MYCEL_FLOAT16},
 };
 
 TEST_EACH(maxpool, volumes_and_their_gradients, volume_kinds)
@@ -96,10 +99,10 @@ Test(maxpool, an_index_outside_its_window_counts_for_nothing)
     memcpy(job.arrays[ROLE_INDICES].indices, (int64_t[]){11, 0, -1, (1LL << 32) + 6, 1LL << 62},
            40);
     fill(&job, ROLE_GRAD_OUTPUT, 1);
-    for (int i = 0; mycel_maxpool_algorithm(MYCEL_BACKWARD_DATA, i); i++) {
-        FAILS(
-            myc_job_try(&job, device(), mycel_maxpool_algorithm(MYCEL_BACKWARD_DATA, i), &any_data),
-            MYCEL_ERROR_DRIVER, "grad-input[");
+    const char *algorithms[] = {"", "bands", "simple"};
+    for (int i = 0; i < COUNT_OF(algorithms); i++) {
+        FAILS(myc_job_try(&job, device(), algorithms[i], &any_data), MYCEL_ERROR_DRIVER,
+              "grad-input[");
         cr_expect_arr_eq(job.arrays[ROLE_GRAD_INPUT].values, (float[20]){[11] = 1},
                          20 * sizeof(float));
     }
@@ -173,6 +176,17 @@ Test(maxpool, windows_of_minus_infinity)
                 }
             myc_job_close(&job);
         }
+}
+
+Test(maxpool, padding_never_wins_a_gradient)
+{
+    FOR_EACH_LAYOUT (format) {
+        job job = make_job("maxpool3d --input 1x3x3x5x19 --kernel-size 2,3,3 --stride 2,1,2 "
+                           "--pad-mode pad --padding 1 --pass backward-data",
+                           format, MYCEL_FLOAT32);
+        fill(&job, ROLE_INPUT, -INFINITY);
+        expect_contract(&job, &any_data);
+    }
 }
 
 Test(maxpool, nan_in_the_vector_body_and_the_tail)

@@ -106,11 +106,39 @@ Test(selection, a_cpus_defaults)
         {"conv3d --input 1x16x56x56x64 --weight 64x1x3x3x3 --groups 64 --data-format NDHWC",
          "lanewise"},
         {"conv3d --input 1x8x40x40x40 --weight 8x8x33x3x3", "gemm"},
+        {"conv3d --input 1x64x32x32x32 --weight 128x64x2x2x2 --stride 2 --pass backward-data",
+         "joined"},
         {"maxpool2d --input 8x64x7x7 --kernel-size 3", "planes"},
+        {"maxpool2d --input 8x64x7x7 --kernel-size 3 --pad-mode same", "flat"},
+        {"maxpool2d --input 8x64x112x112 --kernel-size 3 --stride 2 --pass backward-data",
+         "sweeps"},
         {"maxpool2d --input 8x64x112x112 --kernel-size 3", "vector"},
     };
     for (int i = 0; i < COUNT_OF(expected); i++)
         cr_expect_str_eq(choose(expected[i][0], &device()->facts)->algorithm->name, expected[i][1]);
+}
+
+Test(selection, one_run_takes_a_typical_sizes_tile_unless_compiling_costs_less)
+{
+    static candidate ranked[MAX_ALGORITHMS];
+    const char *sizes[] = {"1x32x32x32x32", "3x32x9x17x21", "1x32x1x5x3", "64x32x1x1000x1000"};
+    device_facts facts = device()->facts;
+    facts.compute_units = 2;
+    choice choices[COUNT_OF(sizes)];
+    for (int i = 0; i < COUNT_OF(sizes); i++) {
+        char text[128] = "";
+        APPEND(text, "conv3d --input %s --weight 32x32x3x3x3 --pad-mode same", sizes[i]);
+        job_spec spec;
+        any_problem problem;
+        OK(myc_spec_parse(text, &spec));
+        OK(myc_spec_problem(&spec, &problem));
+        OK(myc_choose_for_one_run(problem.operation, problem.fields, &facts, ranked, &choices[i]));
+    }
+    cr_expect_eq(choices[0].algorithm, &myc_conv3d_winograd);
+    cr_expect_gt(choices[0].settings[DEPTH], 1);
+    for (int i = 1; i <= 2; i++)
+        cr_expect_arr_eq(&choices[i], &choices[0], sizeof *choices);
+    cr_expect_null(choices[3].algorithm);
 }
 
 Test(selection, winograd_and_its_repair_slice_alike)

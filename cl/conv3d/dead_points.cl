@@ -2,18 +2,12 @@
  *
  * Along an axis, the weights' last point is just their last tap. A stride's short folds, and a
  * gradient's short phases, lack that tap, so their product there is zero. For three taps at stride
- * 2, that leaves 2m + 1 products for m outputs, in place of 2m + 2. */
+ * 2, that leaves 2m + 1 products for m outputs, in place of 2m + 2.
+ *
+ * Defines: SKIPS_FOLDS, which needs folds of whole vectors, and at most 32 of them. */
 #include "conv3d/winograd_tile.cl"
 
 #include "conv3d/gather.cl"
-
-#define IS_SHORT(axis)                                                                             \
-    (TILE_##axis > 1 && FEWEST_##axis < (POINTS_##axis - TILE_##axis + 1) * FOLDS_##axis)
-
-/* Whole vectors are skipped, and a fold is a bit of a word. */
-#define SKIPS_FOLDS                                                                                \
-    ((IS_SHORT(D) || IS_SHORT(H) || IS_SHORT(W)) &&                                                \
-     (FOLDS == 1 || (IN_CHANNELS % VEC == 0 && FOLDS <= 32)))
 
 /* A bit for each fold that has weights at this point. If any has, the first has. */
 INLINE uint live_folds(index_t point, int3 taps)

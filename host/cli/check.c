@@ -22,6 +22,7 @@ static const struct {
     {"conv3d --input 1x3x4x9x11 --weight 7x3x2x3x3 --bias 7 --stride 1,2,2"},
     {"maxpool2d --input 2x19x9x21 --kernel-size 3 --stride 2 --pad-mode same", true},
     {"maxpool3d --input 2x3x4x9x11 --kernel-size 2,3,3 --pad-mode same --return-indices", true},
+    {"maxpool2d --input 2x19x9x21 --kernel-size 3 --pad-mode same"},
     {"batchnorm2d --input 3x20x9x11", true},
     {"batchnorm3d --input 3x20x3x3x11 --training", true},
 };

@@ -116,7 +116,8 @@ static double output_cycles(const lattice *lattice, const device_facts *device, 
            (double)volume_of(s->tile.points) * 3 + (double)volume_of(s->tile.size) * 2;
 }
 
-/* The share of the products that are not skipped, as in cl/conv3d/dead_points.cl. */
+/* The share of the products that cl/conv3d/dead_points.cl does not skip. It skips whole vectors,
+ * and a fold is a bit of a word. */
 static double live_share(const lattice *lattice, const device_facts *device, const scheme *s)
 {
     const winograd_tile *tile = &s->tile;
@@ -220,6 +221,7 @@ static void add_kernels(recipe *recipe, const lattice *lattice, const device_fac
     myc_define(program, "ROWS", s.registers.rows);
     myc_define(program, "COLUMNS", s.registers.columns);
     myc_define(program, "MOST_BLOCK", MOST_BLOCK);
+    myc_define(program, "SKIPS_FOLDS", live_share(lattice, device, &s) < 1);
     myc_define(program, "BLOCK_TERMS", BLOCK_TERMS);
     myc_set_kernel(recipe, WINOGRAD_PACK, program, "pack_winograd", 1);
     myc_set_kernel(recipe, WINOGRAD_RUN, program, "winograd", 1);

@@ -36,6 +36,7 @@ static mycel_status run_problem(mycel_context *context, bool checks, const char 
     job_spec spec;
     TRY(myc_spec_parse(problem, &spec));
     const char *name = NULL;
+    int runs = 0;
     for (int i = 0; (name = myc_job_algorithm(&spec, i)); i++) {
         if (strcmp(wanted, "all") != 0 && strcmp(wanted, name) != 0)
             continue;
@@ -43,12 +44,13 @@ static mycel_status run_problem(mycel_context *context, bool checks, const char 
         TRY(myc_job_init(&job, &spec));
         const mycel_status status = (checks ? check : count)(&job, context, name);
         myc_job_close(&job);
+        runs += status == MYCEL_OK;
         if (status == MYCEL_OK)
             printf("ran %s: %s\n", name, problem);
         else if (status != MYCEL_ERROR_UNSUPPORTED)
             return FAIL(status, "%s --algorithm %s: %s", problem, name, mycel_last_error());
     }
-    return MYCEL_OK;
+    return runs > 0 ? MYCEL_OK : REFUSE("%s: no algorithm named %s ran it", problem, wanted);
 }
 
 static mycel_status distrust_clblast(mycel_context *context)
