@@ -131,9 +131,11 @@ static double cost_of(const lattice *lattice, const device_facts *device,
     const double multiply =
         rows * vectors *
         (terms * fma_cycles(device) * live_depth_share(&problem->window) + flushes);
+    const double own_bytes =
+        (double)((space->total - fetch_vectors(device)) * vector_bytes(device));
     const double weight_bytes = terms * vectors * (double)vector_bytes(device);
     const double weights =
-        weight_bytes * myc_byte_cycles(weight_bytes * (double)layout->slices, device);
+        weight_bytes * myc_byte_cycles(weight_bytes * (double)layout->slices + own_bytes, device);
 
     const int64_t row_cells = myc_cells_along(lattice, box, WIDTH);
     const int64_t gathered_rows =
@@ -148,9 +150,7 @@ static double cost_of(const lattice *lattice, const device_facts *device,
                            myc_row_cycles(lattice, box[WIDTH] * myc_joined(problem, WIDTH),
                                           lattice->classes[WIDTH], device);
 
-    const double crowding =
-        (double)((space->total - fetch_vectors(device)) * vector_bytes(device)) /
-        (double)device->core_cache_bytes;
+    const double crowding = own_bytes / (double)device->core_cache_bytes;
     const double unit =
         (fmax(multiply, weights) + 0.2 * fmin(multiply, weights) + gather + scatter) *
         (1 + 0.1 * crowding);

@@ -12,6 +12,8 @@ enum {
     MOST_ROOM = 1 << 24
 };
 
+#define MEASURED_OVER_MODELLED 1.1 /* Beside Winograd's model. */
+
 /* The parts of a worker's memory, in the order of an int3's z, y and x. */
 enum {
     TERM_ROOM,
@@ -113,13 +115,15 @@ static slicing_price price(const lattice *lattice, const device_facts *device,
 
     /* Each slice reads its operands from afar, though mostly behind the products. */
     const double reading =
-        3 * outputs * (vectors + (double)s.channels / (double)device->vector_width);
+        5 * outputs * (vectors + (double)s.channels / (double)device->vector_width);
     const double gradients = vectors * (double)(s.box[DEPTH] * s.box[HEIGHT]) *
                              myc_row_cycles(lattice, s.box[WIDTH], lattice->classes[WIDTH], device);
     const double per_box = 300 + s.staging_cycles + gradients + reading +
                            terms * vectors * (outputs * fma_cycles(device) + 1 + move);
+    const double write =
+        10 + move + line * myc_byte_cycles((double)parts_bytes(&lattice->problem, 1), device);
     const double unit = 15 * terms + per_box * (double)s.part_boxes +
-                        10 * terms * vectors * (double)ceil_div(s.part_boxes, SUMMED_BLOCKS);
+                        write * terms * vectors * (double)ceil_div(s.part_boxes, SUMMED_BLOCKS);
     return (slicing_price){unit * (double)ceil_div(s.units, s.workers), s.workers * s.workspace};
 }
 
@@ -152,7 +156,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     }
     if (isinf(recipe->cost))
         return "no slice fits the scratch limit and the settings";
-    recipe->cost *= cycle_length(device);
+    recipe->cost *= MEASURED_OVER_MODELLED * cycle_length(device);
 
     program_spec *program = myc_lattice_program(recipe, "conv3d/weight_direct.cl", &lattice);
     myc_define(program, "ROWS", registers.rows);
