@@ -63,7 +63,7 @@ INLINE box joined_outputs(const task *work, int3 shift)
 OUTLINE void write_joined(const destination *output, const task *work, int3 shift)
 {
     const box outputs = joined_outputs(work, shift);
-    const int3 first = max(-outputs.output, 0);
+    const int3 first = max(-outputs.output, (int3)0);
     const int3 end = min(outputs.size, output->size - outputs.output);
     const int first_vector = work->first_panel * COLUMNS;
     for (int v = first_vector; v < MIN(work->end_panel * COLUMNS, OUT_VECTORS); v++) {

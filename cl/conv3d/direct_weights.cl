@@ -13,7 +13,7 @@ INLINE index_t packed_stage_start(int group, int panel, int first_channel)
 /* The tap that meets a joined phase's first cell. It may be past the window's end. */
 INLINE int3 last_tap_of(int phase)
 {
-    return max(AXES(WHOLE) - AXES(JOINED), 0) + phase_coordinates(phase);
+    return max(AXES(WHOLE) - AXES(JOINED), (int3)0) + phase_coordinates(phase);
 }
 
 INLINE int3 stored_taps(int phase)

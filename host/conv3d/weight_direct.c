@@ -92,7 +92,7 @@ static scheme scheme_of(const lattice *lattice, const device_facts *device, cons
     s.rooms[SUM_ROOM] = s.panels * rows * s.registers.columns;
     s.rooms[TERM_ROOM] = ceil_div(2 * rows, width);
     const int64_t gradients_and_windows =
-        s.registers.columns * (MOST_BLOCK + width + 1) + 2 * MOST_BLOCK / width;
+        s.registers.columns * (MOST_BLOCK + width + 1) + MOST_BLOCK / width * 2;
     s.workspace = fetch_vectors(device) + s.rooms[PATCH_ROOM] + s.rooms[SUM_ROOM] +
                   s.rooms[TERM_ROOM] + gradients_and_windows;
     return s;
