@@ -51,7 +51,9 @@ def main() -> None:
         for number, stage in enumerate(stages):
             frames = stage[:: 2**number]
             ratios = " / ".join(f"{slowdown(sys.argv[1], frames, name):.2f}" for name in LAYOUTS)
-            print(f"{path}, r3d_layer{number + 1}: {(frames == 0).float().mean():.0%} zeros, {ratios}")
+            print(
+                f"{path}, r3d_layer{number + 1}: {(frames == 0).float().mean():.0%} zeros, {ratios}"
+            )
 
 
 if __name__ == "__main__":
