@@ -3,17 +3,12 @@
  * registers.
  *
  * Defines: those of the included files. */
-#define FOLDS_D 1
-#define FOLDS_H 1
-#define FOLDS_W 1
-#define SPACING_D DILATION_D
-#define SPACING_H DILATION_H
-#define SPACING_W DILATION_W
+#define IN_PLACE 0
 
 #include "conv3d/weight_parts.cl"
 
 #include "common/work_queue.cl"
-#include "conv3d/gather.cl"
+#include "conv3d/dense_cells.cl"
 #include "conv3d/gradient_rows.cl"
 #include "conv3d/lane_groups.cl"
 

@@ -6,7 +6,6 @@
 #include "runtime/error.h"
 #include "runtime/tensor.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
