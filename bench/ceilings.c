@@ -101,7 +101,7 @@ mycel_status copier_open(copier *copier, mycel_context *context, double bytes)
     streaming.streams = true;
     contender ways[] = {{.run = copier_run, .state = copier},
                         {.run = copier_run, .state = &streaming}};
-    TRY(myc_race(ways, 2, 1));
+    TRY(myc_race(ways, 2, 3));
     copier->streams = ways[1].median_ms < ways[0].median_ms;
     return MYCEL_OK;
 }
@@ -119,7 +119,7 @@ mycel_status measure_copy_gbps(mycel_context *context, double *gbps)
     mycel_status status = copier_open(
         &copier, context, (double)min64(128 * MIB, context->facts.max_buffer_bytes / 2));
     if (status == MYCEL_OK)
-        status = myc_race(&copy, 1, 3);
+        status = myc_race(&copy, 1, 7);
     *gbps = 2 * (double)copier.bytes / copy.median_ms / 1e6;
     copier_close(&copier);
     return status;
@@ -140,7 +140,7 @@ mycel_status measure_peak_gflops(mycel_context *context, double *gflops)
     TRY(mycel_tensor_create(context, MYCEL_FLOAT32, MYCEL_SHAPE(work.items, width_of(device)), NULL,
                             &work.results));
     contender multiply = {.run = run_arithmetic, .state = &work};
-    const mycel_status status = myc_race(&multiply, 1, 3);
+    const mycel_status status = myc_race(&multiply, 1, 7);
     *gflops = 2.0 * CHAINS * (double)(work.items * work.rounds * width_of(device)) /
               multiply.median_ms / 1e6;
     mycel_tensor_destroy(&work.results);

@@ -354,7 +354,7 @@ static mycel_status keep_faster(peer *peer, route *rival)
         TRY(myc_race(both, 2, 1));
         if (both[0].median_ms < 1.3 * both[1].median_ms &&
             both[1].median_ms < 1.3 * both[0].median_ms)
-            TRY(myc_race(both, 2, 3));
+            TRY(myc_race(both, 2, 5));
         if (both[1].median_ms <= both[0].median_ms)
             return MYCEL_OK;
     }

@@ -4,6 +4,7 @@
 #include "cli/json.h"
 #include "cli/npy.h"
 #include "cli/report.h"
+#include "job/timing.h"
 #include "measure.h"
 #include "peer.h"
 #include "runtime/error.h"
@@ -15,8 +16,7 @@
 #include <strings.h>
 
 enum {
-    DEFAULT_ROUNDS = 7,
-    MOST_ROUNDS = 100
+    DEFAULT_ROUNDS = 11
 };
 
 static mycel_status read_measure_options(const arguments *parsed, measure_options *options)
@@ -156,7 +156,7 @@ static mycel_status run(const command *command, int argc, char **argv)
 static const spec_option options[] = {
     WORKLIST_OPTIONS,
     {"data", FOR_ALL, "KIND", DATA_KINDS ", or a .npy file"},
-    {"rounds", FOR_ALL, "N", "turns that each side takes (default 7)"},
+    {"rounds", FOR_ALL, "N", "turns that each side takes (default 11)"},
     {"no-peer", FOR_ALL, NULL, "leave oneDNN out"},
     REPORT_OPTIONS,
     {"device", FOR_ALL, "DEVICE", "an index from `mycel devices`, part of a name, or all"},

@@ -6,27 +6,36 @@
 #include <stdlib.h>
 
 #define WARM_UP_MS 15.0
-#define TURN_MS 30.0
+#define TURN_MS 12.0
 
-static mycel_status take_turn(contender *contender, int most_samples)
+static int compare_times(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double sort_for_median(double *values, int count)
+{
+    qsort(values, (size_t)count, sizeof *values, compare_times);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+static mycel_status take_turn(contender *contender, int most_samples, double *median_ms)
 {
     const double start = myc_now_ms();
     do
         TRY(contender->run(contender->state));
     while (myc_now_ms() - start < WARM_UP_MS);
 
-    double timed = 0;
-    for (int i = 0; i < most_samples && timed < TURN_MS; i++) {
+    double *samples = contender->samples + contender->sample_count;
+    int count = 0;
+    for (double timed = 0; count < most_samples && timed < TURN_MS; timed += samples[count++]) {
         const double before = myc_now_ms();
         TRY(contender->run(contender->state));
-        timed += contender->samples[contender->sample_count++] = myc_now_ms() - before;
+        samples[count] = myc_now_ms() - before;
     }
+    contender->sample_count += count;
+    *median_ms = sort_for_median(samples, count);
     return MYCEL_OK;
-}
-
-static int compare_times(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
 mycel_status myc_race(contender *contenders, int count, int rounds)
@@ -35,15 +44,23 @@ mycel_status myc_race(contender *contenders, int count, int rounds)
         contenders[i].sample_count = 0;
     for (int round = 0; round < rounds; round++)
         for (int i = 0; i < count; i++)
-            TRY(take_turn(&contenders[i], MOST_SAMPLES / rounds));
+            TRY(take_turn(&contenders[i], MOST_SAMPLES / rounds, &contenders[i].turns_ms[round]));
+    myc_judge_race(contenders, count, rounds);
+    return MYCEL_OK;
+}
 
+void myc_judge_race(contender *contenders, int count, int rounds)
+{
+    const contender *first = contenders;
     for (contender *c = contenders; c < contenders + count; c++) {
         const int n = c->sample_count;
-        qsort(c->samples, (size_t)n, sizeof *c->samples, compare_times);
-        c->median_ms = (c->samples[(n - 1) / 2] + c->samples[n / 2]) / 2;
-        c->spread = (c->samples[n * 3 / 4] - c->samples[n / 4]) / c->median_ms;
+        const double median = sort_for_median(c->samples, n);
+        double ratios[MOST_ROUNDS];
+        for (int round = 0; round < rounds; round++)
+            ratios[round] = c->turns_ms[round] / first->turns_ms[round];
+        c->median_ms = c == first ? median : first->median_ms * sort_for_median(ratios, rounds);
+        c->spread = (c->samples[n * 3 / 4] - c->samples[n / 4]) / median;
     }
-    return MYCEL_OK;
 }
 
 mycel_status myc_run_job_and_wait(void *job)

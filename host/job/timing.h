@@ -6,6 +6,7 @@
 #include "runtime/system.h"
 
 enum {
+    MOST_ROUNDS = 100,
     MOST_SAMPLES = 512
 };
 
@@ -17,11 +18,16 @@ typedef struct contender {
     double spread; /* The interquartile range, as a share of the median. */
     double samples[MOST_SAMPLES];
     int sample_count;
+    double turns_ms[MOST_ROUNDS]; /* The median of each turn. */
 } contender;
 
 /* The contenders take turns for `rounds` rounds. Each turn starts untimed, which warms the caches
  * and lets the previous contender's threads stop spinning. */
 mycel_status myc_race(contender *contenders, int count, int rounds);
+
+/* The race's last step. A shared machine's speed drifts, so neighbouring turns are compared: each
+ * time after the first is the first one, multiplied by the median of the rounds' ratios. */
+void myc_judge_race(contender *contenders, int count, int rounds);
 
 /* Runs a `job` and waits for it. */
 mycel_status myc_run_job_and_wait(void *job);

@@ -78,7 +78,7 @@ static mycel_status challenge(search *search, const char *algorithm, bool *wins)
     double times[2];
     TRY(race(search->best, search->rival, 1, times));
     if (times[1] < times[0])
-        TRY(race(search->best, search->rival, 3, times));
+        TRY(race(search->best, search->rival, 5, times));
     *wins = times[1] * CLEAR_GAIN < times[0];
     if (*wins) {
         search->best = search->rival;
