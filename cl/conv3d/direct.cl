@@ -53,8 +53,11 @@ THREAD_KERNEL void direct(LATTICE_ARGS, int3 box_size, int slices, int patch_ste
         if (volume_of(work.outputs.size) == 0)
             continue;
         guard.thresholds = thresholds + unit / boxes.count * guard.tiles.count;
-        const int count = REPAIRS ? list_rejected(input, &shape, &guard, &work, to.size)
-                                  : list_all(&work, to.size);
+        const int count = !REPAIRS || are_all(TILE_SPOILED, &guard, &work)
+                              ? list_all(&work, to.size)
+                          : are_all(TILE_TRUSTED, &guard, &work)
+                              ? 0
+                              : list_rejected(input, &shape, &guard, &work, to.size);
         if (count == 0)
             continue;
 

@@ -14,7 +14,8 @@ INLINE index_t first_tile_of_row(const verdicts *guard, const box *outputs, int 
                        outputs->output + (int3)(0, y, z) * AXES(CLASSES));
 }
 
-INLINE bool is_trusted(const verdicts *guard, const task *work)
+/* Whether all the tiles over the box have this threshold. */
+INLINE bool are_all(int threshold, const verdicts *guard, const task *work)
 {
     const int3 tile = guard->tiles.size;
     const int3 inset = work->outputs.step % tile;
@@ -24,7 +25,7 @@ INLINE bool is_trusted(const verdicts *guard, const task *work)
         for (int y = 0; y < count.y; y++)
             for (int x = 0; x < count.x; x++) {
                 const index_t offset = position_of((int3)(x, y, z), guard->tiles.per_class);
-                if (guard->thresholds[first + offset] != TILE_TRUSTED)
+                if (guard->thresholds[first + offset] != threshold)
                     return false;
             }
     return true;
@@ -34,8 +35,6 @@ INLINE bool is_trusted(const verdicts *guard, const task *work)
 OUTLINE int list_rejected(const __global element_t *input, const geometry *shape,
                           const verdicts *guard, const task *work, int3 tensor_size)
 {
-    if (is_trusted(guard, work))
-        return 0;
     __global int *magnitudes = work->list + work->sums_step;
     measure_windows(input, shape, &work->outputs, work->group, magnitudes);
 

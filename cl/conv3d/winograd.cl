@@ -78,8 +78,10 @@ OUTLINE void list_fetches(fetch_list *fetches, const __global element_t *input,
     }
 }
 
+/* A block that loses more than `bearable_loss` of its outputs goes to the repair whole. */
 THREAD_KERNEL void winograd(LATTICE_ARGS, index_t blocks, int granule, int slices, int patch_size,
-                            index_t vector_step, WORKSPACE_ARGS, __global int *thresholds)
+                            index_t vector_step, WORKSPACE_ARGS, __global int *thresholds,
+                            float bearable_loss)
 {
     const geometry shape = GEOMETRY;
     const destination to = LATTICE_DESTINATION(SCATTERS_ALIGNED);
@@ -99,8 +101,11 @@ THREAD_KERNEL void winograd(LATTICE_ARGS, index_t blocks, int granule, int slice
     for (index_t unit; (unit = claim(&queue)) >= 0;) {
         place_block(&work, unit, tiles.count, blocks, granule, slices);
         work.thresholds = thresholds + unit / blocks * tiles.count + work.first_tile;
-        if (!transform_input(input, &shape, &tiles, &work))
+        if (transform_input(input, &shape, &tiles, &work) > bearable_loss) {
+            for (int t = 0; t < work.tiles; t++)
+                work.thresholds[t] = TILE_SPOILED;
             continue;
+        }
 
         fetch_list fetches = start_fetch_list(input, fetch_memory, fetch_lines);
         place_block(&next, unit + 1, tiles.count, blocks, granule, slices);

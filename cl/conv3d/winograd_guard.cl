@@ -66,19 +66,21 @@ INLINE bool is_in_doubt(int threshold)
 #define EXAMINED_TILES MAX(((VEC - KERNEL_W) / HOP_W + 1) / TILE_W, 1)
 
 /* A close look at neighbouring tiles in doubt, from the block's `first` on, while their input is
- * still in cache. Where all that the guard rejects is blank, no repair need follow. */
-OUTLINE void examine_tiles(const __global element_t *input, const geometry *shape,
-                           const block *work, const box *outputs, int first, int count)
+ * still in cache. Where all that the guard rejects is blank, no repair need follow. Returns how
+ * many tiles' worth of outputs do need it. */
+OUTLINE float examine_tiles(const __global element_t *input, const geometry *shape,
+                            const block *work, const box *outputs, int first, int count)
 {
     __global int *magnitudes = (__global int *)work->patch;
     const int3 cells = cells_under(outputs->size);
     if (volume_of(outputs->size) > 0)
         measure_windows(input, shape, outputs, work->group, magnitudes);
+    float lost = 0.0f;
     for (int t = 0; t < count; t++) {
         const int threshold = work->thresholds[first + t];
         const int width = MIN(outputs->size.x - t * TILE_W, TILE_W);
         blanks found = {true};
-        bool needs_repair = false;
+        int repairs = 0;
 #pragma unroll 1
         for (int z = 0; z < outputs->size.z; z++)
 #pragma unroll 1
@@ -88,22 +90,29 @@ OUTLINE void examine_tiles(const __global element_t *input, const geometry *shap
                     const int3 start = (int3)(t * TILE_W + x, y, z) * AXES(HOP);
                     const int largest = magnitudes[position_of(start, cells)];
                     found.rows[z * TILE_H + y] |= (largest == 0) << x;
-                    needs_repair |= largest != 0 && is_rejected(largest, threshold);
+                    repairs += largest != 0 && is_rejected(largest, threshold);
                 }
         work->blanks[first + t] = found;
-        work->thresholds[first + t] = !needs_repair                   ? TILE_TRUSTED
-                                      : RESIDUAL && work->writes_once ? TILE_SPOILED
-                                                                      : threshold;
+        const bool is_spoiled = repairs > 0 && RESIDUAL && work->writes_once;
+        work->thresholds[first + t] = is_spoiled    ? TILE_SPOILED
+                                      : repairs > 0 ? threshold
+                                                    : TILE_TRUSTED;
+        lost +=
+            is_spoiled ? 1.0f : (float)repairs / MAX(outputs->size.z * outputs->size.y * width, 1);
     }
+    return lost;
 }
 
-INLINE void judge_run(const __global element_t *input, const geometry *shape, const block *work,
-                      const box *run, int first, int tiles, const magnitudes seen[RUN])
+/* Returns how many tiles' worth of outputs are left to the repair. */
+INLINE float judge_run(const __global element_t *input, const geometry *shape, const block *work,
+                       const box *run, int first, int tiles, const magnitudes seen[RUN])
 {
+    float lost = 0.0f;
     __global int *thresholds = work->thresholds + first;
     for (int t = 0; t < tiles; t++) {
         thresholds[t] = judge_tile(&seen[t]);
         work->blanks[first + t].has_any = false;
+        lost += thresholds[t] == TILE_SPOILED;
     }
     for (int t = 0, count; t < tiles; t += MAX(count, 1)) {
         for (count = 0;
@@ -113,6 +122,7 @@ INLINE void judge_run(const __global element_t *input, const geometry *shape, co
         outputs.input.x += t * TILE_W * SPACING_W;
         outputs.size.x = MAX(MIN(run->size.x - t * TILE_W, count * TILE_W), 0);
         if (count > 0)
-            examine_tiles(input, shape, work, &outputs, first + t, count);
+            lost += examine_tiles(input, shape, work, &outputs, first + t, count);
     }
+    return lost;
 }

@@ -14,11 +14,11 @@ INLINE void transform_run(const cell_reader *cells, const box *run, int tiles,
     }
 }
 
-/* Returns whether any tile is worth multiplying. */
-OUTLINE bool transform_input(const __global element_t *input, const geometry *shape,
-                             const tiling *tiles, const block *work)
+/* Returns the share of the block's outputs that are left to the repair. */
+OUTLINE float transform_input(const __global element_t *input, const geometry *shape,
+                              const tiling *tiles, const block *work)
 {
-    bool worthwhile = false;
+    float lost = 0.0f;
     for (int first = 0, count; first < work->tiles; first += count) {
         box found;
         count = take_run(shape, tiles, work, first, &found);
@@ -34,9 +34,7 @@ OUTLINE bool transform_input(const __global element_t *input, const geometry *sh
             transform_run(&cells, &run, count,
                           work->slots + channel / VEC * work->vector_step + first * SLOTS, seen);
         }
-        judge_run(input, shape, work, &run, first, count, seen);
-        for (int t = 0; t < count; t++)
-            worthwhile |= work->thresholds[first + t] != TILE_SPOILED;
+        lost += judge_run(input, shape, work, &run, first, count, seen);
     }
-    return worthwhile;
+    return lost / work->tiles;
 }

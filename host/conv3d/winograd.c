@@ -158,9 +158,10 @@ static double cost_of(const lattice *lattice, const device_facts *device, const 
     const double spill = fmin(fmax(0.5 * crowding - 0.4, 0), 0.8) + 0.03 * crowding;
     const double slot_cycles =
         spill * myc_byte_cycles(fmax(slot_bytes * (double)s->workers, 2 * resident), device);
+    const double all_weights =
+        weight_bytes * (double)(s->slices * max64(lattice->problem.header.phases, 1));
     const double stream =
-        weight_bytes * myc_byte_cycles(slot_bytes + weight_bytes * (double)s->slices, device) +
-        slot_bytes * slot_cycles;
+        weight_bytes * myc_byte_cycles(slot_bytes + all_weights, device) + slot_bytes * slot_cycles;
 
     const double transforms =
         (double)block *
@@ -230,6 +231,13 @@ static void add_kernels(recipe *recipe, const lattice *lattice, const device_fac
     recipe->packed_bytes += transformed_bytes(lattice, device, &s);
 }
 
+static direct_layout choose_repair(const lattice *lattice, const device_facts *device,
+                                   const int64_t box[3], int64_t slices, int64_t budget)
+{
+    return myc_direct_choose(lattice, device, (const int64_t[]){box[0], box[1], box[2], slices},
+                             budget);
+}
+
 static const char *plan(const void *opaque, const device_facts *device, recipe *recipe)
 {
     const lattice lattice = myc_lattice_of(opaque);
@@ -252,10 +260,8 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
         return "no tile of at most six points an axis fits the window, the scratch limit and the "
                "settings";
 
-    const int64_t *box = recipe->settings + REPAIR;
-    const direct_layout repair = myc_direct_choose(
-        &lattice, device, (const int64_t[]){box[0], box[1], box[2], search.best[SLICES]},
-        budget / 4);
+    const direct_layout repair =
+        choose_repair(&lattice, device, recipe->settings + REPAIR, search.best[SLICES], budget / 4);
     if (isinf(repair.cost))
         return "no box for the repair fits the scratch limit";
     myc_direct_add(recipe, &lattice, device, &repair, true);
@@ -290,22 +296,29 @@ static void pack(launcher *launcher, const void *problem, const recipe *recipe, 
            WEIGHT_ARGS(operands), span_arg(transformed_span(launcher, &lattice, device)));
 }
 
+/* The share of a block's outputs up to which multiplying it saves the repair more than it costs. */
+static double bearable_loss(const lattice *lattice, const device_facts *device, const scheme *s,
+                            const direct_layout *repair)
+{
+    return fmax(1 - cost_of(lattice, device, s) / repair->cost, 0.25);
+}
+
 static void run(launcher *launcher, const void *problem, const recipe *recipe, const void *opaque)
 {
     const conv3d_operands *operands = opaque;
     const device_facts *device = &recipe->device;
     const lattice lattice = myc_lattice_of(problem);
     const scheme s = scheme_of(&lattice, device, recipe->settings);
+    const direct_layout repair =
+        choose_repair(&lattice, device, recipe->settings + REPAIR, s.slices, INT64_MAX);
     LAUNCH(launcher, WINOGRAD_RUN, s.workers,
            LATTICE_ARGS(&lattice, operands, transformed_span(launcher, &lattice, device), device),
            index_arg(s.blocks), int_arg(s.granule), int_arg(s.slices), int_arg(s.patch_size),
            index_arg(s.vector_step),
            WORKSPACE_ARGS(launcher, WORKSPACE, s.workspace, fetch_lines(device)),
-           scratch_arg(launcher, THRESHOLDS));
-
-    const int64_t *box = recipe->settings + REPAIR;
-    myc_direct_launch(launcher, &lattice, device,
-                      &(direct_layout){{box[0], box[1], box[2]}, s.slices, 0}, operands,
+           scratch_arg(launcher, THRESHOLDS),
+           float_arg(bearable_loss(&lattice, device, &s, &repair)));
+    myc_direct_launch(launcher, &lattice, device, &repair, operands,
                       &(guard_verdicts){THRESHOLDS, s.tile.size});
 }
 
