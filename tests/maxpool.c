@@ -76,6 +76,28 @@ TEST_EACH(maxpool, volumes_and_their_gradients, volume_kinds)
     }
 }
 
+static const struct kind gradient_kinds[] = {
+    {"--kernel-size 3 --pad-mode same", 1},
+    {"--kernel-size 3 --stride 2 --pad-mode same", 1, MYCEL_FLOAT16},
+    {"--kernel-size 2,4 --stride 2,3", 4},
+};
+
+/* Rows of one vector, of a few, and of several runs, and cells of more than one run. */
+TEST_EACH(maxpool, gradients_of_short_and_long_rows, gradient_kinds)
+{
+    static const char *const shapes[] = {"9x37x7x7", "2x5x9x28", "1x3x6x203", "1x80x5x11"};
+    const struct kind *kind = &gradient_kinds[*row];
+    uint64_t seed = (uint64_t)*row;
+    device()->facts.cache_bytes = device()->facts.core_cache_bytes = 1 << 12;
+    for (int i = 0; i < COUNT_OF(shapes); i++) {
+        char problem[256] = "";
+        APPEND(problem, "maxpool2d --input %s %s --pass backward-data", shapes[i], kind->options);
+        job job = make_job(problem, (mycel_data_format)(i == 3), kind->dtype);
+        roughen(&job, &seed);
+        expect_contract(&job, &any_data);
+    }
+}
+
 TEST_EACH(maxpool, other_cpus, vector_widths)
 {
     pretend_to_be_cpu(vector_widths[*row]);
@@ -187,6 +209,11 @@ Test(maxpool, padding_never_wins_a_gradient)
         fill(&job, ROLE_INPUT, -INFINITY);
         expect_contract(&job, &any_data);
     }
+    job job = make_plain_job("maxpool2d --input 1x3x5x19 --kernel-size 3 --pad-mode same "
+                             "--pass backward-data");
+    OK(myc_job_randomize(&job, 0));
+    fill(&job, ROLE_INPUT, -INFINITY);
+    expect_contract(&job, &any_data);
 }
 
 Test(maxpool, nan_in_the_vector_body_and_the_tail)

@@ -112,6 +112,9 @@ Test(selection, a_cpus_defaults)
         {"maxpool2d --input 8x64x7x7 --kernel-size 3 --pad-mode same", "flat"},
         {"maxpool2d --input 8x64x112x112 --kernel-size 3 --stride 2 --pass backward-data",
          "sweeps"},
+        {"maxpool2d --input 8x64x14x14 --kernel-size 3 --stride 2 --pass backward-data", "planes"},
+        {"maxpool2d --input 8x64x14x14 --kernel-size 3 --pad-mode same --pass backward-data",
+         "flat"},
         {"maxpool2d --input 8x64x112x112 --kernel-size 3", "vector"},
     };
     for (int i = 0; i < COUNT_OF(expected); i++)

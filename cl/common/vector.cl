@@ -78,6 +78,8 @@ INLINE void fetch_near(const __global void *at)
 }
 
 #define LINE_BYTES 64
+#define LINE_ELEMENTS (LINE_BYTES / (int)sizeof(element_t))
+#define LINE_VECTORS (LINE_ELEMENTS / VEC)
 
 /* For a kernel that reads straight through memory. Hardware stops fetching at each page's end. */
 INLINE void fetch_further(const __global element_t *at)

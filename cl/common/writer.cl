@@ -3,7 +3,8 @@
 #include "common/vector.cl"
 
 #define WRITER_BATCH (6 * VEC)
-#define WRITER_VECTORS (WRITER_BATCH / VEC + 2)
+#define LONGEST_RUN 4 /* Vectors, for put_run. */
+#define WRITER_VECTORS (WRITER_BATCH / VEC + LONGEST_RUN + 1)
 
 typedef struct {
     __global element_t *next; /* Where the first pending value goes. */
@@ -49,6 +50,29 @@ INLINE void put(writer *out, floatv values, index_t count)
     out->count += MIN(count, VEC);
     if (out->count >= WRITER_BATCH)
         drain(out);
+}
+
+/* Appends the first `count` floats of some vectors. These are a batch in themselves, so they can go
+ * straight from the registers. */
+INLINE void put_run(writer *out, const floatv *values, int vectors, index_t count)
+{
+    const bool is_whole = out->count == 0 && count >= vectors * VEC;
+    if (is_whole && out->streams && is_vector_aligned(out->next)) {
+#pragma unroll
+        for (int i = 0; i < vectors; i++, out->next += VEC)
+            stream_vector(values[i], out->next);
+    } else if (is_whole && !out->streams) {
+#pragma unroll
+        for (int i = 0; i < vectors; i++, out->next += VEC)
+            store_vector(values[i], out->next);
+    } else {
+#pragma unroll
+        for (int i = 0; i < vectors; i++)
+            store_floats(values[i], (float *)(out->pending + i) + out->count);
+        out->count += MIN(count, vectors * VEC);
+        if (out->count >= WRITER_BATCH || out->count % VEC == 0)
+            drain(out);
+    }
 }
 
 INLINE void close_writer(writer *out)

@@ -5,7 +5,10 @@
 #include "maxpool/output_rows.cl"
 
 /* With a stride there is little to share, and reading in memory's order matters more. */
-#define RUN (STRIDE_W == 1 ? 4 : 1)
+#define RUN (STRIDE_W == 1 ? 2 : 1)
+
+/* The vectors of channels that are streamed together: others must not come between a line's. */
+#define STREAMED (RUN > 1 ? LINE_VECTORS : 1)
 
 /* Windows that share a column ask for it alike, so the compiler computes it once. */
 INLINE floatv pool_down(const output_row *row, index_t x, int width, int channels, int channel,
@@ -51,35 +54,43 @@ OUTLINE void pool_with_care(const output_row *row, index_t left, int width, int 
         }
 }
 
-/* As much as one vector of channels of a run takes, but in memory's order. */
-INLINE void fetch_rows(const output_row *row, index_t first)
+/* As much as some vectors of channels of a run take, but in memory's order. */
+INLINE void fetch_rows(const output_row *row, index_t first, int vectors)
 {
 #pragma unroll
     for (int i = 0; i < TAP_ROWS; i++)
 #pragma unroll
-        for (int line = 0; line < RUN * STRIDE_W * VEC; line += LINE_BYTES / sizeof(element_t))
-            if (IS_NEW_ROW(i))
-                fetch_onwards(row->inputs[i] + first + line);
+        for (int line = 0; line < RUN * STRIDE_W * LINE_ELEMENTS; line += LINE_ELEMENTS)
+            if (IS_NEW_ROW(i) && line < RUN * STRIDE_W * VEC * vectors)
+                fetch_onwards(row->inputs[i] + first + line, row->ahead);
 }
 
 /* `count` outputs, up to RUN. */
 INLINE void pool_channels(const output_row *row, index_t left, int width, int channels, int count,
                           bool streams, __global element_t *output)
 {
+    const int vectors = streams ? STREAMED : 1;
 #pragma unroll 1
-    for (int channel = 0; channel < channels; channel += VEC) {
-        floatv maxima[RUN];
-        fetch_rows(row, (left + SPAN_OF(W) + (RUN - 1) * STRIDE_W - 1) * channels +
-                            (index_t)channel * RUN * STRIDE_W);
-        pool_run(row, left, width, channels, channel, RUN, true, maxima);
+    for (int channel = 0; channel < channels; channel += vectors * VEC) {
+        floatv maxima[STREAMED][RUN];
+        fetch_rows(row,
+                   (left + SPAN_OF(W) + (RUN - 1) * STRIDE_W - 1) * channels +
+                       (index_t)channel * RUN * STRIDE_W,
+                   vectors);
+#pragma unroll
+        for (int v = 0; v < STREAMED; v++)
+            if (v < vectors)
+                pool_run(row, left, width, channels, channel + v * VEC, RUN, true, maxima[v]);
 #pragma unroll
         for (int i = 0; i < RUN; i++) {
             __global element_t *at = output + channel + (index_t)i * channels;
             if (i < count && streams) {
-                stream_vector(maxima[i], at);
+#pragma unroll
+                for (int v = 0; v < STREAMED; v++)
+                    stream_vector(maxima[v][i], at + v * VEC);
             } else if (i < count) {
                 fetch_further(at);
-                store_first(maxima[i], channels - channel, at);
+                store_first(maxima[0][i], channels - channel, at);
             }
         }
     }
@@ -91,9 +102,11 @@ THREAD_KERNEL void maxpool_cells(MAXPOOL_ARGS, int outgrows_cache)
                                channels, channels);
     output += output_offset + walk.next * output_size.x * channels;
     const bool is_whole = channels % VEC == 0;
-    const bool streams = outgrows_cache && is_whole && is_vector_aligned(output);
+    const bool streams = outgrows_cache && channels % (STREAMED * VEC) == 0 &&
+                         (size_t)output % (STREAMED * sizeof(elementv)) == 0;
     while (walk.next < walk.end) {
-        const output_row row = take_row(&walk);
+        take_row(&walk);
+        const output_row row = walk.row;
         const index_t room = row.end - row.inputs[TAP_ROWS - 1];
         for (int x = 0; x < output_size.x; x += RUN) {
             const index_t left = (index_t)x * STRIDE_W - padding.x;

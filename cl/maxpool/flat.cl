@@ -1,112 +1,89 @@
-/* Max pooling that keeps the size, at stride 1, on a CPU device, channels first. Each tap is then a
- * fixed distance from its output, so vectors run straight through the tensor, however short its
- * rows are, and masks stand in for the padding.
+/* Max pooling on a CPU device, by stretches. It takes the maximum down each column, and then across
+ * the columns, which never leave the registers.
  *
- * Defines: PADDING, before, for each axis; and those of the included files. */
-#include "common/writer.cl"
-#include "maxpool/taps.cl"
+ * Defines: those of the included files. */
+#include "maxpool/stretches.cl"
 
-/* The vectors of columns under a vector of outputs. The next one shares all but one. */
-#define HELD (CEIL_DIV((KERNEL_W - 1) * DILATION_W, VEC) + 1)
-
-/* Where each lane is within a row, plane or volume of `period` elements. */
-typedef struct {
-    uintv places;
-    uint period, step;
-} cycle;
-
-INLINE cycle start_cycle(index_t element, uint period)
-{
-    const uint first = (element % (index_t)period + period) % period;
-    const cycle result = {(first + as_uintv(lane_numbers())) % period, period, VEC % period};
-    return result;
-}
-
-INLINE void advance(cycle *lanes)
-{
-    const uintv next = lanes->places + lanes->step, wrapped = next - lanes->period;
-    lanes->places = MIN(next, wrapped);
-}
-
-/* Minus infinity in the lanes that were read from another period, `distance` further on. */
-INLINE floatv within(floatv values, const cycle *lanes, int distance)
-{
-    return lanes->places + (uint)distance < lanes->period ? values : (floatv)(-INFINITY);
-}
+/* The vectors of columns that a vector of outputs sees, besides its own. */
+#define BEHIND CEIL_DIV(PADDING_W, VEC)
+#define AHEAD CEIL_DIV(REACH(KERNEL_W - 1, W), VEC)
+#define HELD (BEHIND + 1 + AHEAD)
 
 typedef struct {
     const __global element_t *start, *end; /* Of the tensor. */
-    const __global element_t *next;        /* The column that is to come. */
-    cycle in_plane, in_volume;             /* Of that column. */
-    cycle in_row;                          /* Of the output that is to come. */
-    floatv columns[HELD];
-} walk;
+    int3 size;
+} source;
 
-INLINE void take_columns(walk *at, bool is_safe)
+INLINE floatv pool_down(const source *from, const __global element_t *at,
+                        const __global edges *edge, bool is_safe)
 {
     floatv values[TAP_ROWS];
 #pragma unroll
     for (int i = 0; i < TAP_ROWS; i++) {
-        const int down = (i % KERNEL_H * DILATION_H - PADDING_H) * (int)at->in_row.period;
-        const int deeper = (i / KERNEL_H * DILATION_D - PADDING_D) * (int)at->in_plane.period;
-        const __global element_t *first = at->next + down + deeper;
-        values[i] = is_safe ? load_vector(first) : load_between(first, at->start, at->end);
-        values[i] = i % KERNEL_H * DILATION_H != PADDING_H ? within(values[i], &at->in_plane, down)
-                                                           : values[i];
-        values[i] = i / KERNEL_H * DILATION_D != PADDING_D
-                        ? within(values[i], &at->in_volume, deeper)
-                        : values[i];
+        const int y = i % KERNEL_H, z = i / KERNEL_H;
+        const __global element_t *tap =
+            at + position_of((int3)(0, REACH(y, H), REACH(z, D)), from->size);
+        values[i] = is_safe ? load_vector(tap) : load_between(tap, from->start, from->end);
+        values[i] = IS_INSIDE(edge, y, H) & IS_INSIDE(edge, z, D) ? values[i] : (floatv)(-INFINITY);
         if (i == TAP_ROWS - 1)
-            fetch_onwards(first);
+            fetch_onwards(tap, FETCH_DISTANCE);
     }
-#pragma unroll
-    for (int i = 0; i < HELD; i++)
-        at->columns[i] = i + 1 < HELD ? at->columns[i + 1] : largest_of(values, TAP_ROWS);
-    at->next += VEC;
-    advance(&at->in_plane);
-    advance(&at->in_volume);
+    return largest_of(values, TAP_ROWS);
 }
 
-INLINE void pool_vector(walk *at, bool is_safe, index_t count, writer *out)
+INLINE floatv pool_across(const floatv columns[HELD], const __global edges *edge)
 {
     floatv values[KERNEL_W];
 #pragma unroll
-    for (int tap = 0; tap < KERNEL_W; tap++) {
-        const int across = tap * DILATION_W - PADDING_W;
-        values[tap] = pick_every(at->columns, tap * DILATION_W, 1);
-        values[tap] = across != 0 ? within(values[tap], &at->in_row, across) : values[tap];
-    }
-    advance(&at->in_row);
-    take_columns(at, is_safe); /* A step ahead, which shortens the chain of dependent work. */
-    put(out, largest_of(values, KERNEL_W), count);
+    for (int tap = 0; tap < KERNEL_W; tap++)
+        values[tap] = IS_INSIDE(edge, tap, W) ? pick_every(columns, BEHIND * VEC + REACH(tap, W), 1)
+                                              : (floatv)(-INFINITY);
+    return largest_of(values, KERNEL_W);
 }
 
-THREAD_KERNEL void maxpool_flat(MAXPOOL_ARGS, int streams)
+INLINE void pool_stretch(const source *from, const __global element_t *at, int count,
+                         const __global edges *edge, bool is_safe, writer *out)
+{
+    floatv columns[HELD];
+#pragma unroll
+    for (int i = 1; i < HELD; i++)
+        columns[i] = i <= BEHIND ? (floatv)0.0f
+                                 : pool_down(from, at + (i - 1 - BEHIND) * VEC,
+                                             edge + (i - 1 - BEHIND), is_safe);
+#pragma unroll 1
+    for (; count > 0; count -= RUN * VEC) {
+        floatv maxima[RUN];
+#pragma unroll
+        for (int v = 0; v < RUN; v++, at += VEC, edge++) {
+#pragma unroll
+            for (int i = 0; i < HELD; i++)
+                columns[i] = i + 1 < HELD
+                                 ? columns[i + 1]
+                                 : pool_down(from, at + AHEAD * VEC, edge + AHEAD, is_safe);
+            maxima[v] = pool_across(columns, edge);
+        }
+        put_run(out, maxima, RUN, count);
+    }
+}
+
+THREAD_KERNEL void maxpool_flat(MAXPOOL_ARGS, int streams, STRETCH_ARGS)
 {
     const index_t elements = volume_of(input_size) * batch * channels;
-    const index_t first = share_start(elements, get_global_id(0));
-    const index_t reach = position_of((AXES(KERNEL) - 1) * AXES(DILATION), input_size) + VEC;
-    input += input_offset;
-    walk at = {input,
-               input + elements,
-               input + first - padding.x,
-               start_cycle(first - padding.x, input_size.y * input_size.x),
-               start_cycle(first - padding.x, volume_of(input_size)),
-               start_cycle(first, input_size.x)};
-#pragma unroll 1
-    for (int i = 0; i < HELD; i++)
-        take_columns(&at, false);
+    const index_t reach =
+        position_of((AXES(KERNEL) - 1) * AXES(DILATION), input_size) + (RUN + 1) * VEC;
+    const source from = {input + input_offset, input + input_offset + elements, input_size};
+    __global edges *table = (__global edges *)(workspace + get_global_id(0) * workspace_step);
+    list_edges(table, CEIL_DIV(stretch, VEC) + AHEAD + RUN - 1, input_size);
 
+    index_t first = stretch_start(elements, stretch, get_global_id(0));
+    const index_t end = stretch_start(elements, stretch, get_global_id(0) + 1);
     floatv pending[WRITER_VECTORS];
     writer out = {output + output_offset + first, pending, 0, streams};
-    for (index_t left = share_start(elements, get_global_id(0) + 1) - first; left > 0;) {
+    for (int count; (count = MIN(stretch, end - first)) > 0; first += count)
         /* Near the tensor's two ends, a stray read would leave it. */
-        const index_t safe = at.next - at.start < reach ? 0 : MIN(at.end - at.next - reach, left);
-#pragma unroll 1
-        for (index_t i = 0; i < safe / VEC; i++, left -= VEC)
-            pool_vector(&at, true, VEC, &out);
-        pool_vector(&at, false, left, &out);
-        left -= VEC;
-    }
+        if (first >= reach && elements - first - count >= reach)
+            pool_stretch(&from, from.start + first, count, table, true, &out);
+        else
+            pool_stretch(&from, from.start + first, count, table, false, &out);
     close_writer(&out);
 }

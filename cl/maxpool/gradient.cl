@@ -131,7 +131,7 @@ INLINE void fetch_planes(const __global element_t *planes, const region *part, i
                          : planes + position_of(part->origin, size) + staged +
                                output % VEC * volume + output / VEC * VEC * elements;
 #pragma unroll
-    for (int line = 0; line < VEC * elements; line += LINE_BYTES / sizeof(element_t))
+    for (int line = 0; line < VEC * elements; line += LINE_ELEMENTS)
         fetch_ahead(next + line);
 }
 

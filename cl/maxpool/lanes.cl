@@ -6,7 +6,11 @@
 INLINE floatv load_sides(const __global element_t *at, index_t pitch)
 {
 #if VEC == 16
-    return (floatv)(load_vector(at).lo, load_vector(at + SIDE * pitch).lo);
+    typedef struct __attribute__((packed)) {
+        PASTE(ELEMENT_TYPE, SIDE) elements;
+    } unaligned_side;
+    return decode((elementv)(((const __global unaligned_side *)at)->elements,
+                             ((const __global unaligned_side *)(at + SIDE * pitch))->elements));
 #else
     return load_vector(at);
 #endif
@@ -29,11 +33,15 @@ OUTLINE void gather_planes(const __global element_t *planes, const __global elem
                            __global floatv *cells)
 {
     const int step = CEIL_DIV(count * VEC, MAX(CEIL_DIV(count, SIDE), 1));
-    const bool is_safe = end - planes >= (VEC - 1) * pitch + count + VEC;
+    const bool is_safe = end - planes >= (VEC - 1) * pitch + count + SIDE;
+    const bool fits_inner_cache = count * sizeof(floatv) <= 6144;
     for (int first = 0; first < count; first += SIDE, next += step) {
 #pragma unroll
-        for (int i = 0; i < SIDE * VEC; i += LINE_BYTES / sizeof(element_t))
-            fetch_ahead(next + i);
+        for (int i = 0; i < SIDE * VEC; i += LINE_ELEMENTS)
+            if (fits_inner_cache)
+                fetch_near(next + i);
+            else
+                fetch_ahead(next + i);
         floatv rows[SIDE];
 #pragma unroll
         for (int j = 0; j < SIDE; j++)

@@ -4,13 +4,17 @@
 typedef struct {
     const __global element_t *inputs[TAP_ROWS];
     const __global element_t *start, *end; /* Of the tensor. */
+    index_t ahead;                         /* From what is read to what is fetched meanwhile. */
 } output_row;
 
 typedef struct {
+    output_row row;
+    int inner_rows; /* Those to come that are the last one again, `step` further on. */
+    index_t step;
+
     index_t next, end;
-    int z, y;
+    int z, y;                        /* Of the row after the inner ones. */
     const __global element_t *plane; /* Or the image, if channels are last. */
-    const __global element_t *input_start, *input_end;
     int3 input, output, padding;
     int pitch; /* Elements from one cell to the next. */
 } row_walk;
@@ -24,36 +28,44 @@ INLINE row_walk start_walk(const __global element_t *input, int3 input_size, int
     const index_t first = share_start(rows, get_global_id(0));
     index_t plane = first;
     const int3 at = take_coordinates(&plane, (int3)(1, output_size.yz));
-    const row_walk walk = {first,
-                           share_start(rows, get_global_id(0) + 1),
-                           at.z,
-                           at.y,
-                           input + plane * plane_size,
-                           input,
-                           input + planes * plane_size,
-                           input_size,
-                           output_size,
-                           padding,
-                           pitch};
+    const index_t step = (index_t)MIN(STRIDE_H, input_size.y) * input_size.x * pitch;
+    row_walk walk = {.step = step,
+                     .next = first,
+                     .end = share_start(rows, get_global_id(0) + 1),
+                     .z = at.z,
+                     .y = at.y,
+                     .plane = input + plane * plane_size,
+                     .input = input_size,
+                     .output = output_size,
+                     .padding = padding,
+                     .pitch = pitch};
+    walk.row.start = input;
+    walk.row.end = input + planes * plane_size;
+    walk.row.ahead = fetch_distance(step);
     return walk;
 }
 
-INLINE output_row take_row(row_walk *walk)
+INLINE void take_row(row_walk *walk)
 {
+    walk->next++;
+    if (walk->inner_rows-- > 0) {
+#pragma unroll
+        for (int i = 0; i < TAP_ROWS; i++)
+            walk->row.inputs[i] += walk->step;
+        return;
+    }
     index_t positions[TAP_ROWS];
     find_tap_rows(walk->input, walk->padding, walk->z, walk->y, 0, walk->input, positions);
-    output_row row;
 #pragma unroll
     for (int i = 0; i < TAP_ROWS; i++)
-        row.inputs[i] = walk->plane + positions[i] * walk->pitch;
-    row.start = walk->input_start;
-    row.end = walk->input_end;
+        walk->row.inputs[i] = walk->plane + positions[i] * walk->pitch;
 
-    walk->next++;
-    if (++walk->y == walk->output.y) {
+    const index_t top = (index_t)walk->y * STRIDE_H - walk->padding.y;
+    walk->inner_rows = top < 0 ? 0 : MAX(walk->input.y - top - SPAN_OF(H), 0) / STRIDE_H;
+    walk->y += 1 + walk->inner_rows;
+    if (walk->y == walk->output.y) {
         walk->y = 0;
         walk->z = walk->z + 1 == walk->output.z ? 0 : walk->z + 1;
         walk->plane += walk->z == 0 ? volume_of(walk->input) * walk->pitch : 0;
     }
-    return row;
 }

@@ -1,29 +1,44 @@
 /* Max pooling on a CPU device, with vectors along the width. It takes the maximum down each column
  * of a row's windows, and then across the columns, which never leave the registers.
  *
- * Defines: PITCH, the elements of a cell, which is 1 unless the stride along the width is; and
- * those of the included files. */
+ * Defines: PITCH, the elements of a cell, which is 1 unless the stride along the width is;
+ * SHORT_ROW, the vectors from the padding's start to a row's end, if one run takes them all, else
+ * 0; and those of the included files. */
 #include "common/writer.cl"
 #include "maxpool/output_rows.cl"
 
+#define IS_SHORT (SHORT_ROW > 0)
 #define TAP_PITCH (DILATION_W * PITCH)
 
 /* The vectors of columns under a vector of outputs. The next one shares all but STRIDE_W. */
 #define HELD MAX(CEIL_DIV((VEC - 1) * STRIDE_W + (KERNEL_W - 1) * TAP_PITCH + 1, VEC), STRIDE_W)
 
-/* A vector of columns from element `x` of the rows on. The padding is minus infinity. */
-INLINE floatv pool_down(const output_row *row, index_t x, index_t width, bool is_safe)
+#define KEPT (HELD - STRIDE_W)
+
+/* The most vectors that start in the padding, which is less than a window. */
+#define PADDED_VECTORS CEIL_DIV((KERNEL_W - 1) * TAP_PITCH, VEC)
+
+/* The vectors of outputs that are written together. */
+#define RUN (IS_SHORT ? CEIL_DIV(SHORT_ROW, STRIDE_W) : MAX(LONGEST_RUN / STRIDE_W, 1))
+
+/* Vector `number` of the columns from element `x` of the rows on. */
+INLINE floatv pool_down(const output_row *row, index_t x, int number, bool is_safe)
 {
     floatv values[TAP_ROWS];
 #pragma unroll
     for (int i = 0; i < TAP_ROWS; i++) {
-        const __global element_t *at = row->inputs[i] + x;
+        const __global element_t *at = row->inputs[i] + x + number * VEC;
         values[i] = is_safe ? load_vector(at) : load_between(at, row->start, row->end);
-        if (IS_NEW_ROW(i))
-            fetch_onwards(at);
+        if (IS_NEW_ROW(i) && number % LINE_VECTORS == 0)
+            fetch_onwards(at, row->ahead);
     }
-    return as_uintv((int)x + lane_numbers()) < (uint)width ? largest_of(values, TAP_ROWS)
-                                                           : (floatv)(-INFINITY);
+    return largest_of(values, TAP_ROWS);
+}
+
+/* The padding is minus infinity. */
+INLINE floatv pad(floatv columns, index_t x, int width)
+{
+    return as_uintv((int)x + lane_numbers()) < (uint)width ? columns : (floatv)(-INFINITY);
 }
 
 INLINE floatv pool_across(const floatv columns[HELD])
@@ -40,22 +55,42 @@ INLINE void pool_row(const output_row *row, int count, int left, int width, bool
                      writer *out)
 {
     index_t x = -left;
-    floatv columns[HELD];
+    floatv columns[HELD + (RUN - 1) * STRIDE_W];
+#if IS_SHORT
+    floatv maxima[RUN];
 #pragma unroll
-    for (int i = STRIDE_W; i < HELD; i++, x += VEC)
-        columns[i] = pool_down(row, x, width, is_safe);
-#pragma unroll 1
-    for (; count > 0; count -= VEC) {
-#pragma unroll
-        for (int i = 0; i < HELD; i++)
-            if (i + STRIDE_W < HELD) {
-                columns[i] = columns[i + STRIDE_W];
-            } else {
-                columns[i] = pool_down(row, x, width, is_safe);
-                x += VEC;
-            }
-        put(out, pool_across(columns), count);
+    for (int i = 0; i < HELD + (RUN - 1) * STRIDE_W; i++) {
+        columns[i] = i < SHORT_ROW ? pool_down(row, x, i, is_safe) : (floatv)(-INFINITY);
+        if (i < SHORT_ROW && (i < PADDED_VECTORS || i == SHORT_ROW - 1))
+            columns[i] = pad(columns[i], x + i * VEC, width);
     }
+#pragma unroll
+    for (int v = 0; v < RUN; v++)
+        maxima[v] = pool_across(columns + v * STRIDE_W);
+    put_run(out, maxima, RUN, count);
+#else
+#pragma unroll
+    for (int i = 0; i < KEPT; i++, x += VEC)
+        columns[i] = pad(pool_down(row, x, 0, is_safe), x, width);
+#pragma unroll 1
+    for (; count > 0; count -= RUN * VEC, x += RUN * STRIDE_W * VEC) {
+#pragma unroll
+        for (int i = 0; i < RUN * STRIDE_W; i++)
+            columns[KEPT + i] = pool_down(row, x, i, is_safe);
+        if (x < 0 || x + RUN * STRIDE_W * VEC > width)
+#pragma unroll
+            for (int i = 0; i < RUN * STRIDE_W; i++)
+                columns[KEPT + i] = pad(columns[KEPT + i], x + i * VEC, width);
+        floatv maxima[RUN];
+#pragma unroll
+        for (int v = 0; v < RUN; v++)
+            maxima[v] = pool_across(columns + v * STRIDE_W);
+        put_run(out, maxima, RUN, count);
+#pragma unroll
+        for (int i = 0; i < KEPT; i++)
+            columns[i] = columns[i + RUN * STRIDE_W];
+    }
+#endif
 }
 
 /* For the rows at the tensor's two ends, where a stray read would leave it. */
@@ -72,9 +107,11 @@ THREAD_KERNEL void maxpool_rows(MAXPOOL_ARGS, int streams)
     floatv pending[WRITER_VECTORS];
     writer out = {output + output_offset + walk.next * count, pending, 0, streams};
     while (walk.next < walk.end) {
-        const output_row row = take_row(&walk);
+        take_row(&walk);
+        const output_row row = walk.row;
         if (row.inputs[0] - row.start >= left &&
-            row.end - row.inputs[TAP_ROWS - 1] >= (index_t)count * STRIDE_W + HELD * VEC) {
+            row.end - row.inputs[TAP_ROWS - 1] >=
+                (index_t)count * STRIDE_W + (HELD + RUN * STRIDE_W) * VEC) {
             pool_row(&row, count, left, width, true, &out);
         } else {
             /* The copies let the originals stay in registers. */

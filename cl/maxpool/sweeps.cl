@@ -11,7 +11,6 @@
 typedef struct {
     row_shape shape;
     const __global element_t *gradient_end;
-    int vectors;             /* In each part of a row. */
     ring_row rows[TAP_ROWS]; /* Under the outputs at hand. */
 } ring;
 
@@ -25,59 +24,60 @@ OUTLINE void judge_with_care(row_shape shape, const __global element_t *row, rin
 INLINE void take_row(const ring *work, const __global element_t *row, ring_row to)
 {
     const row_shape *shape = &work->shape;
-    const index_t reach = CHANNELS_LAST ? (index_t)shape->width * shape->channels + VEC
-                                        : (index_t)(shape->outputs + 2 * VEC) * STRIDE_W + KERNEL_W;
     if (!row)
 #pragma unroll 1
-        for (int v = 0; v < work->vectors; v++)
+        for (ptrdiff_t v = 0; v < shape->vectors; v++)
             to.maxima[v] = -INFINITY;
-    else if (row - shape->start >= PADDING_W && shape->end - row >= reach)
+    else if (row - shape->start >= PADDING_W && shape->end - row >= ROW_REACH(shape))
         judge_row(shape, row, true, to);
     else
         judge_with_care(*shape, row, to);
 }
 
 /* Padding is minus infinity, and so the window's `first_real` row has to beat it by decree. */
-INLINE void share_vector(const ring *work, index_t v, floatv gradients, int first_real)
+INLINE void share_vector(const ring *work, ptrdiff_t v, floatv gradients, int first_real)
 {
-    intv wins[TAP_ROWS];
-    floatv best = work->rows[0].maxima[v];
+    floatv values[TAP_ROWS];
+    intv winners[TAP_ROWS];
 #pragma unroll
-    for (int i = 1; i < TAP_ROWS; i++) {
-        const floatv values = work->rows[i].maxima[v];
-        wins[i] = beats(values, best) | -(i == first_real);
-        best = wins[i] ? values : best;
+    for (int i = 0; i < TAP_ROWS; i++) {
+        values[i] = work->rows[i].maxima[v];
+        winners[i] = MARK(MAX(i, first_real));
     }
+    hold_tournament(values, winners, TAP_ROWS);
 #pragma unroll
-    for (int i = TAP_ROWS - 1; i >= 0; i--) {
-        const floatv won = i == 0 ? gradients : wins[i] ? gradients : (floatv)0.0f;
-        if (i > 0)
-            gradients = wins[i] ? (floatv)0.0f : gradients;
+    for (int i = 0; i < TAP_ROWS; i++) {
         __global floatv *sum = work->rows[i].gradients + v;
-        *sum = IS_NEW_ROW(i) ? won : *sum + won;
+        *sum =
+            add_if_won(IS_NEW_ROW(i) ? 0.0f : *sum, MARK(i), winners[0], gradients, IS_NEW_ROW(i));
     }
+}
+
+/* In a row of outputs. A cell's last vector may be a part of one. */
+INLINE ptrdiff_t gradient_place(size_t v)
+{
+    return CHANNELS_LAST && PITCH % VEC != 0 ? v / CELL_VECTORS * PITCH + v % CELL_VECTORS * VEC
+                                             : v * VEC;
 }
 
 /* `gradients` is null for a row of outputs that does not exist. */
 INLINE void share_row(const ring *work, const __global element_t *gradients, int first_real)
 {
-    if (!gradients) {
-#pragma unroll
-        for (int i = 0; i < TAP_ROWS; i++)
-#pragma unroll 1
-            for (int v = 0; v < work->vectors && IS_NEW_ROW(i); v++)
-                work->rows[i].gradients[v] = 0.0f;
-        return;
-    }
-    const row_shape *shape = &work->shape;
-    const bool has_gaps = CHANNELS_LAST && shape->channels % VEC != 0;
-    const index_t length = has_gaps ? shape->channels : (index_t)shape->outputs * shape->channels;
-    for (index_t v = 0; v < work->vectors; gradients += length)
-#pragma unroll 1
-        for (index_t i = 0; i < length; i += VEC, v++) {
-            fetch_onwards(gradients + i);
-            share_vector(work, v, load_before(gradients + i, work->gradient_end), first_real);
+    const ptrdiff_t vectors = work->shape.vectors;
+    if (gradients && work->gradient_end - gradients >= vectors * VEC) {
+#pragma unroll RUN
+        for (ptrdiff_t v = 0; v < vectors; v++) {
+            fetch_onwards(gradients + gradient_place(v), FETCH_DISTANCE);
+            share_vector(work, v, load_vector(gradients + gradient_place(v)), first_real);
         }
+    } else {
+#pragma unroll 1
+        for (ptrdiff_t v = 0; v < vectors; v++)
+            share_vector(work, v,
+                         gradients ? load_before(gradients + gradient_place(v), work->gradient_end)
+                                   : 0.0f,
+                         first_real);
+    }
 }
 
 INLINE void turn(ring *work)
@@ -89,21 +89,20 @@ INLINE void turn(ring *work)
 }
 
 /* `margin` and `row_step` are in vectors. */
-THREAD_KERNEL void maxpool_sweeps(MAXPOOL_ARGS, GRADIENT_ARGS, int streams, int margin,
-                                  index_t row_step, __global floatv *workspace,
+THREAD_KERNEL void maxpool_sweeps(MAXPOOL_ARGS, GRADIENT_ARGS, int streams, index_t vectors,
+                                  int margin, index_t row_step, __global floatv *workspace,
                                   index_t workspace_step)
 {
-    const int pitch = CHANNELS_LAST ? channels : 1;
-    const index_t planes = (index_t)batch * (channels / pitch);
+    const index_t planes = (index_t)batch * (channels / PITCH);
     input += input_offset;
     gradient += gradient_offset;
     output += output_offset;
     workspace += get_global_id(0) * workspace_step;
 
-    ring work = {
-        {input, input + planes * volume_of(input_size) * pitch, input_size.x, output_size.x, pitch},
-        gradient + planes * volume_of(output_size) * pitch,
-        CHANNELS_LAST ? output_size.x * CEIL_DIV(channels, VEC) : CEIL_DIV(output_size.x, VEC)};
+    ring work = {{input, input + planes * volume_of(input_size) * PITCH, input_size.x,
+                  output_size.x, IS_SHORT ? RUN : vectors,
+                  fetch_distance((index_t)MIN(STRIDE_H, input_size.y) * input_size.x * PITCH)},
+                 gradient + planes * volume_of(output_size) * PITCH};
 #pragma unroll
     for (int i = 0; i < TAP_ROWS; i++) {
         __global floatv *first = workspace + 3 * i * row_step + margin;
@@ -143,7 +142,7 @@ THREAD_KERNEL void maxpool_sweeps(MAXPOOL_ARGS, GRADIENT_ARGS, int streams, int 
                 if (IS_NEW_ROW(i))
                     take_row(&work,
                              is_inside(row, input_size)
-                                 ? input + (start + position_of(row, input_size)) * pitch
+                                 ? input + (start + position_of(row, input_size)) * PITCH
                                  : 0,
                              work.rows[i]);
             }
@@ -152,7 +151,7 @@ THREAD_KERNEL void maxpool_sweeps(MAXPOOL_ARGS, GRADIENT_ARGS, int streams, int 
                       y >= first_shared && is_inside(outputs, output_size)
                           ? gradient + (plane * volume_of(output_size) +
                                         position_of(outputs, output_size)) *
-                                           pitch
+                                           PITCH
                           : 0,
                       MAX(-front, 0) * KERNEL_H + MAX(-top, 0));
 #pragma unroll
@@ -160,7 +159,7 @@ THREAD_KERNEL void maxpool_sweeps(MAXPOOL_ARGS, GRADIENT_ARGS, int streams, int 
                 const int3 row = (int3)(0, top + i % KERNEL_H, front + i / KERNEL_H);
                 if (i % KERNEL_H < STRIDE_H && y >= at.y && is_inside(row, input_size)) {
                     move_writer(&outs[i / KERNEL_H],
-                                output + (start + position_of(row, input_size)) * pitch);
+                                output + (start + position_of(row, input_size)) * PITCH);
                     write_row(&work.shape, work.rows[i], &outs[i / KERNEL_H]);
                 }
             }

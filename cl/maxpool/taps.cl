@@ -14,11 +14,17 @@
 
 #define FETCH_DISTANCE (8192 / (int)sizeof(element_t))
 
-/* For input that is read in order. A busy core drops some requests, so it asks twice. */
-INLINE void fetch_onwards(const __global element_t *at)
+/* For rows that are read side by side, and then again `step` further on. */
+INLINE index_t fetch_distance(index_t step)
 {
-    fetch_ahead(at + FETCH_DISTANCE);
-    fetch_near(at + FETCH_DISTANCE / 8);
+    return step <= 32 * FETCH_DISTANCE ? CEIL_DIV(FETCH_DISTANCE, step) * step : FETCH_DISTANCE;
+}
+
+/* For input that is read in order. A busy core drops some requests, so it asks twice. */
+INLINE void fetch_onwards(const __global element_t *at, index_t distance)
+{
+    fetch_ahead(at + distance);
+    fetch_near(at + FETCH_DISTANCE / 4);
 }
 
 /* NaN if any is. A CPU's one-step maximum keeps a NaN only from its second operand. */
@@ -36,6 +42,31 @@ INLINE floatv largest_of(const floatv *values, int count)
         is_nan = values[0] != values[0];
     return as_floatv(as_intv(best) | is_nan);
 }
+
+/* Whether later `values` beat the `best` so far. The first maximum wins, unless there is a NaN:
+ * then the last NaN does. */
+INLINE intv beats(floatv values, floatv best)
+{
+    /* With infinity in a NaN's place, one comparison does it. */
+    return ~(values <= (best < INFINITY ? best : (floatv)INFINITY));
+}
+
+/* Leaves the winner of at most 64 first in both arrays. Pairs play at once, which shortens the
+ * wait. */
+INLINE void hold_tournament(floatv *values, intv *names, int count)
+{
+#pragma unroll
+    for (int gap = 1; gap < 64; gap *= 2)
+#pragma unroll
+        for (int i = 0; i + gap < count; i += 2 * gap) {
+            const intv wins = beats(values[i + gap], values[i]);
+            values[i] = wins ? values[i + gap] : values[i];
+            names[i] = wins ? names[i + gap] : names[i];
+        }
+}
+
+/* Notes that a tap has won. It is never 0 or 1, which compilers would rather compute than pick. */
+#define MARK(tap) ((tap) + 2)
 
 INLINE int nearest_inside(int output, int tap, int2 inside, int padding, int stride, int dilation)
 {

@@ -41,7 +41,7 @@ static layout layout_of(const maxpool_problem *problem, const device_facts *devi
     l.cell_room = channels_last ? 0 : volume_of(cells) + width;
     l.output_room = channels_last ? 0 : volume_of(outputs) + width;
     l.workspace = l.verdict_room + 2 * (l.cell_room + l.output_room);
-    l.workspace += 128; /* Keeps one core's prefetching out of the lines that another writes. */
+    l.workspace += WORKSPACE_GAP;
     l.workers = min64(threads_for(maxpool_inputs(problem), device), l.units);
     return l;
 }
@@ -89,6 +89,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     program_spec *program = myc_maxpool_cpu_program(recipe, "maxpool/gradient.cl", problem);
     myc_define(program, "HAS_INDICES", problem->return_indices);
     myc_set_kernel(recipe, 0, program, "maxpool_gradient", 1);
+    recipe->cost = PREFERRED; /* The search's cost compared only bands. */
     return NULL;
 }
 
@@ -98,10 +99,9 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
     const maxpool_operands *operands = tensors;
     const layout l = layout_of(problem, &recipe->device, recipe->settings);
     LAUNCH(launcher, 0, l.workers, MAXPOOL_ARGS(problem, operands), GRADIENT_ARGS(operands),
-           int_arg(myc_outgrows_cache(maxpool_inputs(problem), &problem->header, &recipe->device)),
-           axes_arg(l.band), int_arg(l.row_length), index_arg(l.verdict_room),
-           index_arg(l.cell_room), index_arg(l.output_room), scratch_arg(launcher, 0),
-           index_arg(l.workspace));
+           streams_arg(problem, &recipe->device), axes_arg(l.band), int_arg(l.row_length),
+           index_arg(l.verdict_room), index_arg(l.cell_room), index_arg(l.output_room),
+           scratch_arg(launcher, 0), index_arg(l.workspace));
 }
 
 const algorithm myc_maxpool_bands = {"bands", plan, NULL, run};

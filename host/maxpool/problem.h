@@ -25,10 +25,27 @@ extern const operation myc_maxpool_operation, myc_maxpool_gradient_operation;
 extern const algorithm myc_maxpool_flat, myc_maxpool_planes, myc_maxpool_vector, myc_maxpool_sweeps,
     myc_maxpool_bands, myc_maxpool_simple;
 
+static inline bool is_gradient(const maxpool_problem *problem)
+{
+    return problem->header.pass != MYCEL_FORWARD;
+}
+
 static inline const operation *maxpool_operation(mycel_pass pass)
 {
     return pass == MYCEL_FORWARD ? &myc_maxpool_operation : &myc_maxpool_gradient_operation;
 }
+
+enum {
+    MOST_SPAN = 128,    /* Of a window whose columns stay in registers. */
+    LONGEST_RUN = 4,    /* As in cl/common/writer.cl. */
+    WORKSPACE_GAP = 128 /* Vectors that keep one core's prefetching out of another's lines. */
+};
+
+/* The CPU algorithms' costs are ranks, and the earliest of the preferred ones runs. */
+enum {
+    PREFERRED,
+    SECOND_BEST
+};
 
 /* Why no CPU kernel can take the problem, or NULL. */
 const char *myc_maxpool_cpu_refusal(const maxpool_problem *problem, const device_facts *device);
@@ -56,6 +73,14 @@ static inline int64_t maxpool_outputs(const maxpool_problem *problem)
 static inline int64_t maxpool_inputs(const maxpool_problem *problem)
 {
     return problem->batch * problem->channels * volume_of(problem->window.input);
+}
+
+/* Whether a CPU's stores should go past its caches. */
+static inline kernel_arg streams_arg(const maxpool_problem *problem, const device_facts *device)
+{
+    const int64_t written =
+        is_gradient(problem) ? maxpool_inputs(problem) : maxpool_outputs(problem);
+    return int_arg(myc_outgrows_cache(written, &problem->header, device));
 }
 
 /* As in cl/maxpool/window.cl. */
