@@ -6,7 +6,8 @@
  * Defines: USES_BATCH, if the statistics are the batch's; and those of fusion.cl. */
 #include "common/fusion.cl"
 
-/* The members of a struct of floats, or of vectors. The last two count only if it UNDOES. */
+/* The members of a struct of floats, or of vectors. The squares count only if it USES_BATCH, and
+ * the last two only if it UNDOES. */
 #define SUMS_OF(type)                                                                              \
     type sum;       /* Of x - pivot. */                                                            \
     type squares;   /* Of (x - pivot)^2. */                                                        \
@@ -26,7 +27,8 @@ typedef struct {
 #define INCLUDE(block, gap, gradient)                                                              \
     do {                                                                                           \
         (block).sum += (gap);                                                                      \
-        (block).squares += (gap) * (gap);                                                          \
+        if (USES_BATCH)                                                                            \
+            (block).squares += (gap) * (gap);                                                      \
         if (UNDOES) {                                                                              \
             (block).gradients += (gradient);                                                       \
             (block).products += (gradient) * (gap);                                                \
@@ -50,8 +52,9 @@ typedef struct {
         const type moved = mean - (total).pivot;                                                   \
         (total).pivot = mean;                                                                      \
         (total).sum = all_sum - (count)*moved;                                                     \
-        ADD_EXACTLY(type, (total).squares, (lost).squares,                                         \
-                    (block).squares - moved * (all_sum + (total).sum));                            \
+        if (USES_BATCH)                                                                            \
+            ADD_EXACTLY(type, (total).squares, (lost).squares,                                     \
+                        (block).squares - moved * (all_sum + (total).sum));                        \
         if (UNDOES) {                                                                              \
             ADD_EXACTLY(type, (total).gradients, (lost).gradients, (block).gradients);             \
             ADD_EXACTLY(type, (total).products, (lost).products,                                   \

@@ -5,7 +5,8 @@
  * and the input's gradient is that plus gain * g. */
 #include "batchnorm/moments.cl"
 
-#define TABLE_PITCH(channels) ((index_t)(channels) + 16) /* A vector can hang over a row's end. */
+/* Past the last channel a row starts over, for vectors that run on into the next place. */
+#define TABLE_PITCH(channels) ((index_t)(channels) + 80)
 
 /* With no table there are no parameters, and only beta's gradient can be asked. */
 typedef struct {
@@ -77,11 +78,13 @@ INLINE void conclude_channel(const parameters *layer, const moments *batch, int 
         layer->moving_mean[channel] = layer->momentum * old_mean + layer->update * mean;
         layer->moving_variance[channel] = layer->momentum * old_variance + layer->update * unbiased;
     }
-    __global float *column = layer->table + channel;
-    column[0] = mean;
-    column[TABLE_PITCH(channels)] = scale;
-    column[2 * TABLE_PITCH(channels)] = shift;
-    column[3 * TABLE_PITCH(channels)] = gain;
+    const index_t pitch = TABLE_PITCH(channels);
+    for (index_t i = channel; i < pitch; i += channels) {
+        layer->table[i] = mean;
+        layer->table[pitch + i] = scale;
+        layer->table[2 * pitch + i] = shift;
+        layer->table[3 * pitch + i] = gain;
+    }
 }
 
 /* A work-item concludes one channel from its parts, which go by part and then channel. */

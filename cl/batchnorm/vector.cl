@@ -8,31 +8,36 @@ THREAD_KERNEL void write_share(INPUT_ARGS, OUTPUT_ARGS, const __global float *ta
 {
     const source from = SOURCE;
     const destination to = DESTINATION;
-    const index_t unit = CHANNELS_LAST ? channels : 1;
-    const index_t units = batch * volume * channels / unit;
-    write_stretch(&from, share_start(units, get_global_id(0)) * unit,
-                  share_start(units, get_global_id(0) + 1) * unit, &to);
+    const index_t first = share_start(from.count, get_global_id(0));
+    write_stretch(from, to, first, share_start(from.count, get_global_id(0) + 1),
+                  (CHANNELS_LAST ? first : first / volume) % channels, first % volume);
 }
 
 #if FINISHES_GROUPS
 
-/* Takes a few channels at a time through both passes, while they are still in cache. */
-THREAD_KERNEL void finish_groups(INPUT_ARGS, OUTPUT_ARGS, PARAMETER_ARGS, int group_size)
+/* Takes a few channels at a time through both passes, while they are still in cache. If it
+ * `overlaps` groups, it fetches the next while it writes, which keeps memory busy both ways. */
+THREAD_KERNEL void finish_groups(INPUT_ARGS, OUTPUT_ARGS, PARAMETER_ARGS, int group_size,
+                                 int overlaps)
 {
     const source from = SOURCE;
-    const destination to = DESTINATION;
+    destination to = DESTINATION;
     const parameters layer = PARAMETERS;
     const int end = share_start(channels, get_global_id(0) + 1);
+    bool is_fetched = false;
     for (int first = share_start(channels, get_global_id(0)); first < end; first += group_size) {
         const int count = MIN(group_size, end - first);
+        const bool has_next = overlaps && first + count < end;
         moments totals[MOST_GROUP];
-        measure_group(&from, first, count, 0, blocking_of(&from).count, totals, 0);
+        measure_group(&from, first, count, 0, blocking_of(&from).count, is_fetched, totals, 0);
         for (int c = 0; c < count; c++)
             conclude_channel(&layer, &totals[c], first + c, channels);
         for (int image = 0; image < batch && output; image++) {
             const index_t start = element_of(image, first, 0, channels, volume);
-            write_stretch(&from, start, start + count * volume, &to);
+            to.ahead = has_next ? count * volume : lead_of(&from, count, image, 1);
+            write_stretch(from, to, start, start + count * volume, first, 0);
         }
+        is_fetched = has_next && output;
     }
 }
 

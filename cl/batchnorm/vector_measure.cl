@@ -7,20 +7,20 @@ typedef struct {
     SUMS_OF(floatv);
 } lane_sums;
 
+/* Two vectors go together, which halves the wait for each sum, and takes whole lines with AVX2. */
+#define PAIR 2
+
 /* With moving statistics, the input's gradient does not wait for the sums, so it can be written
  * while its block is still in cache. `to` may be null. */
-INLINE void write_measured(const source *from, index_t first, index_t end, const destination *to)
+INLINE bool writes_at_once(const destination *to)
 {
-    if (!USES_BATCH && to && to->tensor) {
-        const source copy = *from; /* Lets `from` stay in registers. */
-        write_stretch(&copy, first, end, to);
-    }
+    return !USES_BATCH && to && to->tensor;
 }
 
 #if CHANNELS_LAST
 
 #define BLOCK_PLACES 16
-#define SWEPT_VECTORS 128 /* Of channels, in one sweep over a worker's places. */
+#define SWEPT_VECTORS (2048 / VEC) /* Of channels, in one sweep over a worker's places. */
 
 typedef struct {
     SUMS_OF(floatv);
@@ -28,36 +28,63 @@ typedef struct {
     lane_sums lost;
 } lane_moments;
 
-/* The channels from `first` on, as many as one sweep takes, over `count` places. */
-INLINE void measure_sweep(const source *from, const __global element_t *place, index_t count,
-                          int first, __global moments *part, const destination *to)
+/* Adds one or two vectors of channels, over a block of `places`. It fetches as much as it reads,
+ * but in memory's order from `next` on. */
+INLINE void measure_lanes(const source *from, ptrdiff_t at, int vectors, int places, float count,
+                          bool is_safe, ptrdiff_t next, bool fetches_gradients, int width,
+                          lane_moments *totals)
+{
+    lane_sums added[PAIR] = {{0.0f}};
+#pragma unroll 2
+    for (int i = 0; i < places; i++, at += from->channels, next += width) {
+#pragma unroll
+        for (int v = 0; v < PAIR; v++) {
+            if (v >= vectors)
+                continue;
+            const floatv gap = load_at(from, from->input, at + v * VEC, is_safe) - totals[v].pivot;
+            const floatv g = gradients_at(from, at + v * VEC, is_safe);
+            INCLUDE(added[v], gap, g);
+        }
+        fetch_vectors(from->input + next, vectors);
+        if (fetches_gradients)
+            fetch_gradients(from, next, vectors);
+    }
+#pragma unroll
+    for (int v = 0; v < PAIR; v++)
+        if (v < vectors)
+            ABSORB(floatv, totals[v], totals[v].lost, count, added[v]);
+}
+
+/* The channels from `first` on, as many as one sweep takes, over `count` places from `start` on. */
+INLINE void measure_sweep(const source *from, index_t start, index_t count, int first,
+                          __global moments *part, const destination *to)
 {
     const int channels = MIN(from->channels - first, SWEPT_VECTORS * VEC);
+    /* If the next block's gradients are fetched while writing, memory is never idle. */
+    destination output = *to;
+    output.ahead = (ptrdiff_t)BLOCK_PLACES * from->channels + PAGE;
+    const bool fetches_gradients = !writes_at_once(to);
     lane_moments totals[SWEPT_VECTORS];
     for (int c = 0; c < channels; c += VEC) {
         lane_moments empty = {0.0f};
-        empty.pivot = load_before(place + first + c, from->end);
+        empty.pivot = load_at(from, from->input, start + first + c, false);
         totals[c / VEC] = empty;
     }
     for (index_t done = 0; done < count; done += BLOCK_PLACES) {
         const int places = MIN(count - done, BLOCK_PLACES);
-        const __global element_t *block = place + done * from->channels + first;
-        const __global element_t *ahead = block + (index_t)BLOCK_PLACES * from->channels;
-        for (int c = 0; c < channels; c += VEC) {
-            lane_moments *total = &totals[c / VEC];
-            const floatv pivot = total->pivot;
-            lane_sums added = {0.0f};
-            for (int i = 0; i < places; i++, ahead += MIN(VEC, channels - c)) {
-                const __global element_t *at = block + (index_t)i * from->channels + c;
-                const floatv gap = load_before(at, from->end) - pivot, g = gradients_at(from, at);
-                INCLUDE(added, gap, g);
-                fetch_all(from, ahead + PAGE, true);
-            }
-            ABSORB(floatv, *total, total->lost, (float)(done + places), added);
-        }
-        const index_t start = place - from->start + done * from->channels;
-        if (first + channels == from->channels)
-            write_measured(from, start, start + (index_t)places * from->channels, to);
+        const ptrdiff_t block = start + done * from->channels;
+        const ptrdiff_t end = block + (ptrdiff_t)places * from->channels;
+        const ptrdiff_t next = end + PAGE + (ptrdiff_t)first * BLOCK_PLACES;
+        int c = 0;
+        for (; channels - c >= PAIR * VEC; c += PAIR * VEC)
+            measure_lanes(from, block + first + c, PAIR, places, done + places, true,
+                          next + c * BLOCK_PLACES, fetches_gradients, PAIR * VEC, totals + c / VEC);
+        for (; c < channels; c += VEC)
+            measure_lanes(from, block + first + c, 1, places, done + places,
+                          from->count - end >= VEC, next + c * BLOCK_PLACES, fetches_gradients,
+                          MIN(channels - c, VEC), totals + c / VEC);
+        if (writes_at_once(to) && first + channels == from->channels)
+            write_stretch(*from, output, block, end, 0, 0);
     }
     for (int c = 0; c < channels; c++) {
         const float *lane = (const float *)&totals[c / VEC] + c % VEC;
@@ -72,13 +99,13 @@ INLINE void measure_share(const source *from, __global moments *part, const dest
     const index_t places = from->batch * from->volume;
     const index_t first = share_start(places, get_global_id(0));
     for (int channel = 0; channel < from->channels; channel += SWEPT_VECTORS * VEC)
-        measure_sweep(from, from->start + first * from->channels,
+        measure_sweep(from, first * from->channels,
                       share_start(places, get_global_id(0) + 1) - first, channel, part, to);
 }
 
 #else
 
-#define BLOCK_ELEMENTS (64 * VEC)
+#define BLOCK_ELEMENTS (64 * PAIR * VEC)
 
 /* A channel is summed in blocks: several small planes, or a piece of a large one. */
 typedef struct {
@@ -96,28 +123,57 @@ INLINE blocking blocking_of(const source *from)
 }
 
 /* The sums about `pivot` of `length` elements of each of `planes` planes. */
-INLINE sums sum_block(const source *from, const __global element_t *at, int planes, int length,
-                      float pivot)
+INLINE sums sum_block(const source *from, ptrdiff_t first, int planes, int length, float pivot,
+                      ptrdiff_t ahead)
 {
-    lane_sums added = {0.0f};
-    for (int plane = 0; plane < planes; plane++, at += from->channels * from->volume)
-        for (int i = 0; i < length; i += VEC) {
-            floatv gap = load_before(at + i, from->end) - pivot, g = gradients_at(from, at + i);
-            if (length - i < VEC) {
-                gap = lane_numbers() < length - i ? gap : (floatv)0.0f;
-                g = lane_numbers() < length - i ? g : (floatv)0.0f;
+    lane_sums added[PAIR] = {{0.0f}};
+    const int paired = length / (PAIR * VEC) * (PAIR * VEC);
+    for (int plane = 0; plane < planes; plane++, first += from->channels * from->volume) {
+        ptrdiff_t at = first;
+#pragma unroll 1
+        for (; at < first + paired; at += PAIR * VEC) {
+#pragma unroll
+            for (int v = 0; v < PAIR; v++) {
+                const floatv gap = load_at(from, from->input, at + v * VEC, true) - pivot;
+                const floatv g = gradients_at(from, at + v * VEC, true);
+                INCLUDE(added[v], gap, g);
             }
-            INCLUDE(added, gap, g);
-            fetch_all(from, at + i + (planes > 1 ? 8 : 64) * VEC, true);
+            fetch_vectors(from->input + at + ahead, PAIR);
+            fetch_gradients(from, at + ahead, PAIR);
         }
-    const sums block = {sum_lanes(added.sum), sum_lanes(added.squares), sum_lanes(added.gradients),
-                        sum_lanes(added.products)};
+#pragma unroll
+        for (int v = 0; v < PAIR; v++, at += VEC) {
+            if (paired + v * VEC >= length)
+                continue;
+            const intv is_real = lane_numbers() < length - paired - v * VEC;
+            const floatv gap =
+                is_real ? load_at(from, from->input, at, false) - pivot : (floatv)0.0f;
+            const floatv g = is_real ? gradients_at(from, at, false) : (floatv)0.0f;
+            INCLUDE(added[v], gap, g);
+            fetch_vectors(from->input + at + ahead, 1);
+            fetch_gradients(from, at + ahead, 1);
+        }
+    }
+    const sums block = {sum_lanes(added[0].sum + added[1].sum),
+                        sum_lanes(added[0].squares + added[1].squares),
+                        sum_lanes(added[0].gradients + added[1].gradients),
+                        sum_lanes(added[0].products + added[1].products)};
     return block;
+}
+
+/* From a group's part of `image` to what is read soon after it, when `images` go together. */
+INLINE ptrdiff_t lead_of(const source *from, int channels, index_t image, int images)
+{
+    const ptrdiff_t span = channels * from->volume, pitch = from->channels * from->volume;
+    return span > 2 * PAGE                ? PAGE
+           : from->batch - image > images ? images * pitch
+                                          : span - image * pitch;
 }
 
 /* Up to MOST_GROUP channels from `first_channel` on, over the blocks from `first` to `end`. */
 INLINE void measure_group(const source *from, int first_channel, int channels, index_t first,
-                          index_t end, moments totals[MOST_GROUP], const destination *to)
+                          index_t end, bool is_fetched, moments totals[MOST_GROUP],
+                          const destination *to)
 {
     const blocking blocks = blocking_of(from);
     sums lost[MOST_GROUP];
@@ -128,23 +184,26 @@ INLINE void measure_group(const source *from, int first_channel, int channels, i
         const int planes = MIN(blocks.planes, from->batch - image);
         const int length = MIN(BLOCK_ELEMENTS, from->volume - position);
         count += planes * length;
+        const ptrdiff_t ahead =
+            is_fetched && planes > 1 ? 0 : lead_of(from, channels, image, planes);
         for (int c = 0; c < channels; c++) {
-            const __global element_t *at =
-                from->start +
+            const index_t at =
                 element_of(image, first_channel + c, position, from->channels, from->volume);
             if (block == first) {
-                const moments empty = {0.0f, 0.0f, 0.0f, 0.0f, load_element(at), 0.0f};
+                const moments empty = {0.0f, 0.0f, 0.0f, 0.0f, load_element(from->input + at),
+                                       0.0f};
                 const sums nothing = {0.0f};
                 totals[c] = empty;
-                totals[c].pivot += sum_block(from, at, planes, length, empty.pivot).sum / count;
+                totals[c].pivot +=
+                    sum_block(from, at, planes, length, empty.pivot, ahead).sum / count;
                 lost[c] = nothing;
             }
-            const sums added = sum_block(from, at, planes, length, totals[c].pivot);
+            const sums added = sum_block(from, at, planes, length, totals[c].pivot, ahead);
             totals[c].count = count;
             ABSORB(float, totals[c], lost[c], totals[c].count, added);
-            for (int plane = 0; plane < planes; plane++) {
-                const index_t start = at - from->start + plane * from->channels * from->volume;
-                write_measured(from, start, start + length, to);
+            for (int plane = 0; plane < planes && writes_at_once(to); plane++) {
+                const index_t start = at + plane * from->channels * from->volume;
+                write_stretch(*from, *to, start, start + length, first_channel + c, position);
             }
         }
     }
@@ -157,7 +216,7 @@ INLINE void measure_share(const source *from, __global moments *part, const dest
     const index_t end = share_start(blocks, get_global_id(0) + 1);
     for (int channel = 0; channel < from->channels; channel++) {
         moments total = {0.0f};
-        measure_group(from, channel, 1, first, end, &total, to);
+        measure_group(from, channel, 1, first, end, false, &total, to);
         part[channel] = total;
     }
 }

@@ -1,38 +1,51 @@
-/* The tensors that vector.cl reads. */
+/* The tensors that vector.cl reads. They share one index. */
 #include "batchnorm/table.cl"
 #include "common/layout.cl"
 #include "common/vector_fusion.cl"
+#include "common/writer.cl"
 
 typedef struct {
-    const __global element_t *start, *end; /* Of the input. */
-    twins gate;                            /* Its twin may be the residual. */
+    const __global element_t *input, *gradient, *twin;
     int batch, channels;
-    index_t volume;
+    index_t volume, count;
 } source;
 
 #define SOURCE                                                                                     \
     {                                                                                              \
-        input + input_offset, input + input_offset + batch *volume *channels,                      \
-            {gradient + gradient_offset, twin + twin_offset}, batch, channels, volume              \
+        input + input_offset, gradient + gradient_offset, twin + twin_offset, batch, channels,     \
+            volume, volume *batch *channels                                                        \
     }
 
-/* The output's gradient where the input is `at`. */
-INLINE floatv gradients_at(const source *from, const __global element_t *at)
+/* Unless it `is_safe`, the vector may hang over the tensor's end. */
+INLINE floatv load_at(const source *from, const __global element_t *tensor, ptrdiff_t at,
+                      bool is_safe)
 {
-    const twins pair = {from->start, from->gate.tensor};
-    return UNDOES ? read_before(from->gate, twin_of(pair, at), twin_of(pair, from->end))
-                  : (floatv)0.0f;
+    return is_safe ? load_vector(tensor + at) : load_before(tensor + at, tensor + from->count);
 }
 
-/* Fetches `at` in the input, if it is `needed`, and the same place in the other tensors. */
-INLINE void fetch_all(const source *from, const __global element_t *at, bool needed)
+/* The output's. */
+INLINE floatv gradients_at(const source *from, ptrdiff_t at, bool is_safe)
 {
-    if (needed)
-        fetch_ahead(at);
+    if (!UNDOES)
+        return 0.0f;
+    const floatv values = load_at(from, from->gradient, at, is_safe);
+    return IS_GATED ? undo_lanes(values, load_at(from, from->twin, at, is_safe)) : values;
+}
+
+INLINE void fetch_vectors(const __global element_t *at, int vectors)
+{
+#pragma unroll
+    for (int i = 0; i < LONGEST_RUN * VEC; i += LINE_ELEMENTS)
+        if (i < vectors * VEC)
+            fetch_ahead(at + i);
+}
+
+INLINE void fetch_gradients(const source *from, ptrdiff_t at, int vectors)
+{
     if (UNDOES)
-        fetch_ahead(from->gate.tensor + (at - from->start));
+        fetch_vectors(from->gradient + at, vectors);
     if (IS_GATED)
-        fetch_ahead(from->gate.twin + (at - from->start));
+        fetch_vectors(from->twin + at, vectors);
 }
 
-#define PAGE (4096 / sizeof(element_t)) /* Hardware stops fetching at each one's end. */
+#define PAGE (4096 / (int)sizeof(element_t)) /* Hardware stops fetching at each one's end. */

@@ -25,7 +25,7 @@ static inline int64_t moments_bytes(const batchnorm_problem *problem)
 
 static inline int64_t table_floats(int64_t channels)
 {
-    return 4 * (channels + 16);
+    return 4 * (channels + 80);
 }
 
 static inline bool may_measure(const batchnorm_problem *problem)

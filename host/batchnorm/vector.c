@@ -2,6 +2,7 @@
 #include "batchnorm/moments.h"
 
 enum {
+    LINE_BYTES = 64,
     MOST_GROUP = 64,
     GROUP_BYTES = 4096
 };
@@ -23,14 +24,23 @@ static bool finishes_groups(const batchnorm_problem *problem, const device_facts
 }
 
 /* Small planes go together, so that each image's part of a group is worth a visit, and is whole
- * vectors: a line that is written in part must first be read. */
-static int64_t group_size(const batchnorm_problem *problem, const device_facts *device)
+ * lines: a line that is written in part must first be read. */
+static int64_t group_size(const batchnorm_problem *problem)
 {
     const int64_t volume = volume_of(problem->size);
-    const int64_t whole = device->vector_width / gcd64(device->vector_width, volume);
+    const int64_t line = LINE_BYTES / (int64_t)mycel_dtype_size((mycel_dtype)problem->header.dtype);
+    const int64_t whole = line / gcd64(line, volume);
     const int64_t wanted =
         min64(ceil_div(GROUP_BYTES, volume * (int64_t)sizeof(float)), MOST_GROUP);
-    return wanted >= whole ? wanted / whole * whole : wanted;
+    return 2 * wanted >= whole ? max64(wanted / whole, 1) * whole : wanted;
+}
+
+/* Whether the cache holds two groups for each thread. */
+static bool overlaps_groups(const batchnorm_problem *problem, const device_facts *device)
+{
+    const int64_t tensors = problem->header.pass == MYCEL_FORWARD ? 1 : 2;
+    const int64_t bytes = batchnorm_places(problem) * group_size(problem) * (int64_t)sizeof(float);
+    return bytes * tensors * threads_of(problem, device) <= device->cache_bytes / 4;
 }
 
 static int64_t parts_of(const batchnorm_problem *problem, const device_facts *device)
@@ -73,7 +83,7 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
     if (finishes_groups(problem, device) && must_measure(problem, operands)) {
         LAUNCH(launcher, MEASURE, threads, INPUT_ARGS(problem, operands),
                tensor_arg(operands->output), int_arg(streams), PARAMETER_ARGS(operands),
-               int_arg(group_size(problem, device)));
+               int_arg(group_size(problem)), int_arg(overlaps_groups(problem, device)));
         results[0] = NULL;
     } else {
         const int64_t parts = must_measure(problem, operands) ? parts_of(problem, device) : 0;
