@@ -2,6 +2,7 @@
  * transposing and no channels to fill its lanes, which suits thin inputs, narrow groups and 1x1x1.
  * A work-item takes boxes of outputs of one group. It stages their input, padded and split by the
  * stride's phases, and runs a register tile of ROWS output channels by COLUMNS vectors over it.
+ * With one output channel those vectors make a STACK, one over another, and share their loads.
  *
  * Defines: BLOCK_CHANNELS, summed in registers; and those of the included files. */
 #include "common/work_queue.cl"
@@ -44,6 +45,30 @@ INLINE void multiply_row(register_tile *tile, const __global float *const window
     }
 }
 
+/* The same for a stack, and all `height` rows of taps at one depth. */
+INLINE void multiply_stack(register_tile *tile, const __global float *window, const patch *from,
+                           int height, const __global float *weights)
+{
+#pragma unroll 1
+    for (int x = 0; x < LIVE_TAPS(from->taps).x; x++, weights++)
+#pragma unroll
+        for (int phase = 0; phase < MIN(HOP_H, KERNEL_H); phase++) {
+            const __global float *cells =
+                window + (ptrdiff_t)(phase * PHASES.x + (uint)x % HOP_W) * from->phase_step +
+                (uint)x / HOP_W;
+            floatv taps[KERNEL_H];
+#pragma unroll
+            for (int y = phase; y < KERNEL_H; y += HOP_H)
+                taps[y] = weights[y * KERNEL_W];
+#pragma unroll
+            for (int row = 0; row < STACK + (KERNEL_H - 1) / HOP_H; row++, cells += from->row_step)
+#pragma unroll
+                for (int y = phase; y < KERNEL_H; y += HOP_H)
+                    if (y < height && row >= y / HOP_H && row - y / HOP_H < STACK)
+                        tile->sums[0][row - y / HOP_H] += load_global_floats(cells) * taps[y];
+        }
+}
+
 INLINE void multiply_channels(register_tile *tile, const __global float *const windows[COLUMNS],
                               const patch *from, int first, const __global float *weights)
 {
@@ -52,17 +77,24 @@ INLINE void multiply_channels(register_tile *tile, const __global float *const w
 #pragma unroll 1
     for (int channel = first; channel < MIN(first + BLOCK_CHANNELS, IN_CHANNELS); channel++)
 #pragma unroll 1
-        for (int z = 0; z < taps.z; z++)
+        for (int z = 0; z < taps.z; z++) {
+            const index_t plane =
+                (index_t)(channel * PHASES.z + z % HOP_D) * PHASES.y * PHASES.x * from->phase_step +
+                z / HOP_D * from->plane_step;
+            const __global float *plane_weights =
+                weights + (channel * TAPS + z * KERNEL_H * KERNEL_W) * ROWS;
+            if (STACK > 1 && taps.y == KERNEL_H)
+                multiply_stack(tile, windows[0] + plane, from, KERNEL_H, plane_weights);
+            else if (STACK > 1)
+                multiply_stack(tile, windows[0] + plane, from, FEWEST_H, plane_weights);
+            else
 #pragma unroll 1
-            for (int y = 0; y < taps.y; y++) {
-                const int phase =
-                    ((channel * PHASES.z + z % HOP_D) * PHASES.y + y % HOP_H) * PHASES.x;
-                multiply_row(tile, windows,
-                             (index_t)phase * from->phase_step + z / HOP_D * from->plane_step +
-                                 y / HOP_H * from->row_step,
-                             from,
-                             weights + (channel * TAPS + (z * KERNEL_H + y) * KERNEL_W) * ROWS);
-            }
+                for (int y = 0; y < taps.y; y++)
+                    multiply_row(tile, windows,
+                                 plane + (index_t)(y % HOP_H * PHASES.x) * from->phase_step +
+                                     y / HOP_H * from->row_step,
+                                 from, plane_weights + y * KERNEL_W * ROWS);
+        }
 }
 
 /* Long sums stay accurate by going to `totals` in blocks. */
@@ -111,6 +143,26 @@ INLINE void take_columns(columns *taken, int3 *at, const box *outputs, const pat
     }
 }
 
+/* The same for a stack. */
+INLINE void take_stack(columns *taken, int3 *at, const box *outputs, const patch *from,
+                       const destination *to, int group)
+{
+    const int3 left = outputs->size - *at;
+    __global element_t *origin =
+        output_at(to, outputs->image, group * OUT_CHANNELS, outputs->output) +
+        position_of(*at * AXES(OUTPUT_STEP), to->size);
+    taken->windows[0] = from->cells + at->z * from->plane_step + at->y * from->row_step + at->x;
+#pragma unroll
+    for (int c = 0; c < COLUMNS; c++) {
+        taken->outputs[c] = origin + (index_t)c * OUTPUT_STEP_H * to->size.x;
+        taken->counts[c] = c < left.y ? MIN(left.x, VEC) : 0;
+    }
+    taken->is_whole = left.x >= VEC && left.y >= STACK;
+    at->x = left.x > VEC ? at->x + VEC : 0;
+    at->y = left.x > VEC ? at->y : left.y > STACK ? at->y + STACK : 0;
+    at->z += left.x <= VEC && left.y <= STACK;
+}
+
 INLINE void write_tile(const register_tile *tile, const columns *taken, const destination *to,
                        int group, int first_filter, bool is_whole)
 {
@@ -124,7 +176,8 @@ INLINE void write_tile(const register_tile *tile, const columns *taken, const de
         for (int c = 0; c < COLUMNS; c++)
             write_outputs(
                 to, tile->sums[r][c] * terms.x + terms.y, is_whole ? VEC : taken->counts[c],
-                taken->outputs[c] + filter * volume_of(to->size), OUTPUT_STEP_W, 2 * COLUMNS * VEC);
+                taken->outputs[c] + filter * volume_of(to->size), OUTPUT_STEP_W,
+                STACK > 1 ? (index_t)STACK * OUTPUT_STEP_H * to->size.x : 2 * COLUMNS * VEC);
     }
 }
 
@@ -141,7 +194,10 @@ OUTLINE void convolve_box(const box *shared_outputs, int group, const patch *sha
 
     for (int3 at = 0; at.z < outputs.size.z;) {
         columns taken;
-        take_columns(&taken, &at, &outputs, &from, &to, group);
+        if (STACK > 1)
+            take_stack(&taken, &at, &outputs, &from, &to, group);
+        else
+            take_columns(&taken, &at, &outputs, &from, &to, group);
 #pragma unroll 1
         for (int block = 0; block < FILTER_BLOCKS; block++) {
             register_tile tile;

@@ -1,5 +1,7 @@
 /* Brings channels-first input of any dtype into a patch of floats, padded and split by the stride's
- * phases. */
+ * phases.
+ *
+ * Defines: STACK, the rows of outputs that go together. */
 #include "common/vector_fusion.cl"
 #include "conv3d/lattice.cl"
 
@@ -12,6 +14,13 @@ typedef struct {
     int row_step, plane_step, phase_step;
     int3 taps; /* Those that are live. */
 } patch;
+
+/* Outputs past a box's end are computed too, and stale denormals under them would be slow. */
+INLINE int3 computed_size(const box *outputs)
+{
+    const int3 step = (int3)(VEC, STACK, 1);
+    return CEIL_DIV(outputs->size, step) * step;
+}
 
 /* For the rows at the tensor's two ends, where a stray read would leave it. */
 OUTLINE void stage_by_element(twins gate, const __global element_t *row, int left, int width,
@@ -59,14 +68,11 @@ OUTLINE void stage(const __global element_t *input, const geometry *shared_shape
     for (int i = 0; i < channels * volume_of(PHASES); i++) {
         index_t channel = i;
         const int3 phase = take_coordinates(&channel, PHASES);
-        /* Lanes past the box's end are staged too: stale denormals there would be slow. */
-        int3 size = outputs->size;
-        size.x = CEIL_DIV(size.x, VEC) * VEC;
         stage_phase(input, &shape,
                     element_of(outputs->image, first_channel + channel, 0, ALL_IN_CHANNELS,
                                volume_of(shape.input)),
                     outputs->input + phase * AXES(DILATION),
-                    size + (AXES(KERNEL) - 1 - phase) / AXES(HOP), &to,
+                    computed_size(outputs) + (AXES(KERNEL) - 1 - phase) / AXES(HOP), &to,
                     to.cells + i * to.phase_step);
     }
 }
@@ -78,8 +84,7 @@ INLINE patch open_patch(const __global element_t *input, const geometry *shape, 
                         int first_channel, int channels, int passes, const patch *staged)
 {
     const index_t volume = volume_of(shape->input);
-    int3 size = outputs->size;
-    size.x = CEIL_DIV(size.x, VEC) * VEC;
+    const int3 size = computed_size(outputs);
     if (passes <= 5 && DTYPE == FLOAT32 && !IS_GATED && all(SPACING * AXES(DILATION) == 1) &&
         volume <= INT_MAX &&
         all(outputs->input >= 0 && outputs->input + cells_under(size) <= shape->input)) {

@@ -6,6 +6,7 @@
 #include "conv3d/register_tile.cl"
 
 #if IS_PLANAR
+#define STACK 1
 #include "conv3d/planar_patch.cl"
 #endif
 

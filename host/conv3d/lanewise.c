@@ -12,13 +12,11 @@ enum {
     MOST_DEPTH = 16
 };
 
-/* The most outputs whose sums and input cells fit the registers together. */
+/* Eight sums hide a multiply-add's latency. They share the registers with a row of taps. */
 static int64_t run_of(const lattice *lattice, const device_facts *device)
 {
-    const int64_t taps = lattice->problem.window.kernel[WIDTH];
-    const int64_t hop = lattice->hop[WIDTH];
-
-    return clamp64((device->vector_registers - 2 * taps + hop - 1) / (hop + 1), 1, 8);
+    const int64_t room = device->vector_registers - lattice->problem.window.kernel[WIDTH] - 1;
+    return clamp64(min64(room, 16 / lattice->hop[WIDTH]), 4, 8);
 }
 
 /* Two rows of outputs share their input's loads, if the registers hold both rows' sums and taps. */

@@ -20,13 +20,22 @@ enum {
     MOST_VECTORS = 16
 };
 
+/* The rows of outputs that go together. One filter would otherwise load a vector for each product.
+ */
+static int64_t stack_of(const conv3d_problem *problem)
+{
+    const int64_t height = problem->window.kernel[HEIGHT];
+    return problem->out_channels == 1 && height > 1 && height <= 7 ? MOST_COLUMNS : 1;
+}
+
 /* Rows are output channels here, and columns are vectors of positions. */
 static register_tile tile_of(const conv3d_problem *problem, const device_facts *device)
 {
     const bool fits_fours = problem->out_channels % 4 == 0 && problem->out_channels % 6 != 0;
     const int64_t rows =
         even_part(problem->out_channels, fits_fours && problem->out_channels < 48 ? 4 : 6);
-    const int64_t columns = min64((device->vector_registers - 1) / (rows + 1), MOST_COLUMNS);
+    const int64_t columns =
+        clamp64((device->vector_registers - 1) / (rows + 1), stack_of(problem), MOST_COLUMNS);
     return (register_tile){rows, columns, ceil_div(problem->out_channels, rows)};
 }
 
@@ -42,7 +51,8 @@ static layout layout_of(const lattice *lattice, const device_facts *device,
 {
     const conv3d_problem *problem = &lattice->problem;
     const int64_t width = device->vector_width;
-    layout l = {.box = {settings[DEPTH], settings[HEIGHT], settings[WIDTH] * width}};
+    layout l = {.box = {settings[DEPTH], round_up(settings[HEIGHT], stack_of(problem)),
+                        settings[WIDTH] * width}};
     l.patch = planar_patch_of(lattice, l.box, device);
     l.units = myc_lattice_boxes(lattice, l.box) * problem->groups;
     l.workers = min64(device->compute_units, l.units);
@@ -70,8 +80,11 @@ static double cost_of(const lattice *lattice, const device_facts *device, const 
     const double weights = (double)packed_bytes(problem, device) / (double)problem->groups;
 
     /* An unaligned vector takes two loads. */
+    const double shared = stack_of(problem) > 1 ? (double)ceil_div(problem->window.kernel[HEIGHT],
+                                                                   lattice->hop[HEIGHT])
+                                                : 1;
     const double step =
-        fmax(sums * fma_cycles(device), (double)tile.columns + (double)tile.rows / 2);
+        fmax(sums * fma_cycles(device), (double)tile.columns / shared + (double)tile.rows / 2);
     const double write = sums * (lattice->classes[WIDTH] == 1 ? 3 : (double)device->vector_width);
     const double multiply = tiles * (60 + (double)tile.panels * (terms * step + write) +
                                      weights * 0.5 * myc_byte_cycles(weights, device));
@@ -127,6 +140,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     program_spec *program = myc_lattice_program(recipe, "conv3d/planar.cl", &lattice);
     myc_define(program, "ROWS", tile.rows);
     myc_define(program, "COLUMNS", tile.columns);
+    myc_define(program, "STACK", stack_of(problem));
     myc_define(program, "BLOCK_CHANNELS", max64(BLOCK_TERMS / conv3d_taps(problem), 1));
     myc_set_kernel(recipe, PACK, program, "pack_planar", 1);
     myc_set_kernel(recipe, RUN, program, "planar", 1);
