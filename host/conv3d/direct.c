@@ -30,7 +30,9 @@ static int64_t in_vectors(const lattice *lattice, const device_facts *device)
 static int64_t staged_vectors(const lattice *lattice, const device_facts *device)
 {
     const int64_t terms = conv3d_taps(&lattice->problem) * device->vector_width;
-    return even_part(in_vectors(lattice, device), clamp64(BLOCK_TERMS / terms, 1, 8));
+    /* A pointwise layer with channels last is seldom staged at all, and has fewer sums to flush. */
+    const int64_t most = lattice->problem.header.channels_last ? 16 : 8;
+    return even_part(in_vectors(lattice, device), clamp64(BLOCK_TERMS / terms, 1, most));
 }
 
 static int64_t block_rows(const lattice *lattice, const device_facts *device)
