@@ -10,9 +10,14 @@
 #define SPACING_W DILATION_W
 
 #include "conv3d/gather.cl"
+#include "conv3d/padded_rows.cl"
+
+/* A few channels that lie side by side in the input stay so, and need no vector for each cell. */
+#define IS_COMPACT                                                                                 \
+    (GROUPS == 1 && IN_CHANNELS < VEC && (CHANNELS_LAST || IN_CHANNELS == 1) && DILATION_W == 1)
 
 #define CELL_STEP (IN_PLACE ? AXES(DILATION) : (int3)1)
-#define CELL_FLOATS (IN_PLACE ? ALL_IN_CHANNELS : VEC)
+#define CELL_FLOATS (IN_PLACE || IS_COMPACT ? ALL_IN_CHANNELS : VEC)
 
 /* In floats. `size` is the patch's, or the input's. */
 INLINE index_t cell_offset(int3 cell, int3 size)
@@ -33,6 +38,12 @@ OUTLINE void gather_vector(const __global element_t *input, const geometry *shap
                            const box *outputs, int3 cells, int group, int first_channel,
                            __global floatv *patch)
 {
+    if (IS_COMPACT) {
+        copy_padded(input, shape, outputs->image * volume_of(shape->input) * IN_CHANNELS,
+                    outputs->input, cells, AXES(DILATION), IN_CHANNELS,
+                    (int2)(1, cells.y) * cells.x * IN_CHANNELS, (__global float *)patch);
+        return;
+    }
     const source from = open_source(input, shape, outputs->image, group, first_channel,
                                     IN_CHANNELS - first_channel);
     gather_patch(&from, outputs->input, cells, cells.x, patch);

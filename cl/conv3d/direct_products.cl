@@ -101,8 +101,9 @@ INLINE void multiply_block(register_tile *tile, int rows, const task *work, cons
                         if (i / lanes < from->live.x)
                             multiply_term(tile, rows, inputs,
                                           row + i / lanes * column_step + i % lanes, weights);
-                } else if (IN_CHANNELS % VEC == 0 && column_step == VEC)
-                    multiply_terms(tile, rows, inputs, row, from->live.x * VEC, weights);
+                } else if (column_step == MIN(IN_CHANNELS, VEC) &&
+                           (IN_CHANNELS < VEC || IN_CHANNELS % VEC == 0))
+                    multiply_terms(tile, rows, inputs, row, from->live.x * lanes, weights);
                 else
 #pragma unroll 1
                     for (int x = 0; x < from->live.x; x++)

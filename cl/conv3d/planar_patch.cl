@@ -2,8 +2,7 @@
  * phases.
  *
  * Defines: STACK, the rows of outputs that go together. */
-#include "common/vector_fusion.cl"
-#include "conv3d/lattice.cl"
+#include "conv3d/padded_rows.cl"
 
 #define PHASES MIN(AXES(HOP), AXES(KERNEL))
 #define SPACING (AXES(STRIDE) * AXES(CLASSES))
@@ -22,44 +21,6 @@ INLINE int3 computed_size(const box *outputs)
     return CEIL_DIV(outputs->size, step) * step;
 }
 
-/* For the rows at the tensor's two ends, where a stray read would leave it. */
-OUTLINE void stage_by_element(twins gate, const __global element_t *row, int left, int width,
-                              int count, __global float *cells)
-{
-#pragma unroll 1
-    for (int i = 0, x = left; i < count; i++, x += SPACING.x)
-        cells[i] = (uint)x < (uint)width ? read_element(gate, row + x) : 0.0f;
-}
-
-/* `size` cells of one phase of one channel, from coordinates `at` on. */
-INLINE void stage_phase(const __global element_t *input, const geometry *shape,
-                        index_t channel_start, int3 at, int3 size, const patch *to,
-                        __global float *cells)
-{
-    const index_t elements = shape->batch * volume_of(shape->input) * ALL_IN_CHANNELS;
-    for (int z = 0; z < size.z; z++)
-        for (int y = 0; y < size.y; y++) {
-            const int3 start = at + (int3)(0, y, z) * SPACING;
-            const index_t first = channel_start + position_of(start, shape->input);
-            __global floatv *row =
-                (__global floatv *)(cells + z * to->plane_step + y * to->row_step);
-            if ((uint)start.z >= (uint)shape->input.z || (uint)start.y >= (uint)shape->input.y) {
-                for (int x = 0; x < size.x; x += VEC)
-                    *row++ = 0.0f;
-            } else if (first < 0 || first + (index_t)(size.x + VEC) * SPACING.x > elements) {
-                stage_by_element(shape->gate, input + first - at.x, at.x, shape->input.x, size.x,
-                                 (__global float *)row);
-            } else {
-#pragma unroll 1
-                for (int x = 0; x < size.x; x += VEC)
-                    *row++ =
-                        as_uintv(at.x + (x + lane_numbers()) * SPACING.x) < (uint)shape->input.x
-                            ? read_every(shape->gate, input + first + x * SPACING.x, SPACING.x)
-                            : (floatv)0.0f;
-            }
-        }
-}
-
 OUTLINE void stage(const __global element_t *input, const geometry *shared_shape,
                    const box *outputs, int first_channel, int channels, const patch *shared_to)
 {
@@ -68,12 +29,12 @@ OUTLINE void stage(const __global element_t *input, const geometry *shared_shape
     for (int i = 0; i < channels * volume_of(PHASES); i++) {
         index_t channel = i;
         const int3 phase = take_coordinates(&channel, PHASES);
-        stage_phase(input, &shape,
+        copy_padded(input, &shape,
                     element_of(outputs->image, first_channel + channel, 0, ALL_IN_CHANNELS,
                                volume_of(shape.input)),
                     outputs->input + phase * AXES(DILATION),
-                    computed_size(outputs) + (AXES(KERNEL) - 1 - phase) / AXES(HOP), &to,
-                    to.cells + i * to.phase_step);
+                    computed_size(outputs) + (AXES(KERNEL) - 1 - phase) / AXES(HOP), SPACING, 1,
+                    (int2)(to.row_step, to.plane_step), to.cells + i * to.phase_step);
     }
 }
 
