@@ -13,11 +13,11 @@
 #if CHANNELS_LAST && IN_CHANNELS % VEC == 0
 
 /* One vector of channels under a run of tiles. The tensor holds such vectors, so they are read in
- * place. A cell in the padding reads the nearest real one, and is masked. */
+ * place. A row in the padding reads the nearest real one, and is masked. */
 typedef struct {
-    const __global element_t *planes[POINTS_D];
+    const __global element_t *planes[POINTS_D]; /* Null in the padding. */
     index_t rows[POINTS_H];
-    int plane_masks[POINTS_D], row_masks[POINTS_H];
+    int row_masks[POINTS_H];
     int left, width;
     twins gate;
 } cell_reader;
@@ -34,9 +34,10 @@ INLINE cell_reader open_cells(const __global element_t *input, const geometry *s
     cell_reader cells;
 #pragma unroll
     for (int i = 0; i < POINTS_D; i++) {
-        const int z = at.z + i * SPACING_D, nearest = MIN(MAX(z, 0), size.z - 1);
-        cells.planes[i] = input + position_of((int3)(0, 0, nearest), size) * ALL_IN_CHANNELS;
-        cells.plane_masks[i] = -(z == nearest);
+        const int z = at.z + i * SPACING_D;
+        cells.planes[i] = (uint)z < (uint)size.z
+                              ? input + position_of((int3)(0, 0, z), size) * ALL_IN_CHANNELS
+                              : 0;
     }
 #pragma unroll
     for (int i = 0; i < POINTS_H; i++) {
@@ -50,14 +51,19 @@ INLINE cell_reader open_cells(const __global element_t *input, const geometry *s
     return cells;
 }
 
+/* Whether a column's cells at this depth can be read. If not, they are padding. */
+INLINE bool has_line(const cell_reader *cells, int z, int column)
+{
+    return cells->planes[z] && (uint)(cells->left + column * SPACING_W) < (uint)cells->width;
+}
+
 INLINE floatv read_cell(const cell_reader *cells, int z, int y, int column)
 {
-    const int x = cells->left + column * SPACING_W, nearest = MIN(MAX(x, 0), cells->width - 1);
-    const __global element_t *at =
-        cells->planes[z] + (index_t)nearest * ALL_IN_CHANNELS + cells->rows[y];
+    const __global element_t *at = cells->planes[z] +
+                                   (index_t)(cells->left + column * SPACING_W) * ALL_IN_CHANNELS +
+                                   cells->rows[y];
     fetch_ahead(at + (index_t)4 * SPACING_W * ALL_IN_CHANNELS);
-    return as_floatv(as_intv(read_vector(cells->gate, at)) &
-                     (cells->plane_masks[z] & -(x == nearest)) & cells->row_masks[y]);
+    return as_floatv(as_intv(read_vector(cells->gate, at)) & cells->row_masks[y]);
 }
 
 #else
@@ -79,6 +85,11 @@ INLINE cell_reader open_cells(const __global element_t *input, const geometry *s
     return cells;
 }
 
+INLINE bool has_line(const cell_reader *cells, int z, int column)
+{
+    return true;
+}
+
 INLINE floatv read_cell(const cell_reader *cells, int z, int y, int column)
 {
     return cells->patch[(z * POINTS_H + y) * PATCH_PITCH + column];
@@ -93,24 +104,25 @@ typedef struct {
 
 INLINE void transform_column(const cell_reader *cells, int x, column *result)
 {
-    floatv points[COLUMN_POINTS];
     intv largest = 0;
-#pragma unroll
+#pragma unroll UNROLLED_LINES(COLUMN_POINTS, 6)
     for (int z = 0; z < POINTS_D; z++) {
+        floatv line[POINTS_H] = {0.0f};
+        if (has_line(cells, z, x)) {
 #pragma unroll
-        for (int y = 0; y < POINTS_H; y++) {
-            points[z * POINTS_H + y] = read_cell(cells, z, y, x);
-            largest = MAX(largest, magnitude_of(points[z * POINTS_H + y]));
+            for (int y = 0; y < POINTS_H; y++) {
+                line[y] = read_cell(cells, z, y, x);
+                largest = MAX(largest, magnitude_of(line[y]));
+            }
+            transform_inputs(line, 1, POINTS_H);
         }
-        transform_inputs(points + z * POINTS_H, 1, POINTS_H);
-    }
 #pragma unroll
-    for (int y = 0; y < POINTS_H; y++) {
-        transform_inputs(points + y, POINTS_H, POINTS_D);
-#pragma unroll
-        for (int z = 0; z < POINTS_D; z++)
-            result->points[z * POINTS_H + y] = points[z * POINTS_H + y];
+        for (int y = 0; y < POINTS_H; y++)
+            result->points[z * POINTS_H + y] = line[y];
     }
+#pragma unroll UNROLLED_LINES(COLUMN_POINTS, 6)
+    for (int y = 0; y < POINTS_H; y++)
+        transform_inputs(result->points + y, POINTS_H, POINTS_D);
     result->largest = largest;
 }
 
@@ -124,7 +136,7 @@ INLINE intv transform_across(const column kept[KEPT_COLUMNS], uint left, __globa
         columns[x] = &kept[POINTS_W > 1 ? (left + x) % KEPT_COLUMNS : 0];
         largest = MAX(largest, columns[x]->largest);
     }
-#pragma unroll 2
+#pragma unroll UNROLLED_LINES(4 * POINTS_W, 2)
     for (int i = 0; i < COLUMN_POINTS; i++) {
         floatv line[POINTS_W];
 #pragma unroll

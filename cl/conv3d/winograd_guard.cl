@@ -41,6 +41,8 @@ INLINE void measure_anchors(const box *run, int tile, const cell_reader *cells, 
                 const int z = anchor_cell(i, SURE_D, run->size.z, run->input.z, SPACING_D);
                 const int y = anchor_cell(j, SURE_H, run->size.y, run->input.y, SPACING_H);
                 const int x = anchor_cell(k, SURE_W, width, left, SPACING_W);
+                if (!has_line(cells, z, tile * TILE_W + x))
+                    continue;
                 const intv magnitude = magnitude_of(read_cell(cells, z, y, tile * TILE_W + x));
                 *anchor = MAX(*anchor, magnitude);
             }

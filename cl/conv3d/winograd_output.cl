@@ -20,20 +20,28 @@ INLINE floatv transform_output_tile(__global floatv *points, __global floatv *re
 #pragma unroll 1
     for (int z = 0; z < TILE_D; z++) {
         floatv plane[PLANE_POINTS];
-#pragma unroll
+#pragma unroll UNROLLED_LINES(PLANE_POINTS, 6)
         for (int x = 0; x < POINTS_W; x++) {
+            floatv line[POINTS_H];
 #pragma unroll
             for (int y = 0; y < POINTS_H; y++)
-                plane[y * POINTS_W + x] = points[z * PLANE_POINTS + y * POINTS_W + x];
-            transform_products(plane + x, POINTS_W, POINTS_H, TILE_H);
-        }
+                line[y] = points[z * PLANE_POINTS + y * POINTS_W + x];
+            transform_products(line, 1, POINTS_H, TILE_H);
 #pragma unroll
+            for (int y = 0; y < TILE_H; y++)
+                plane[y * POINTS_W + x] = line[y];
+        }
+#pragma unroll UNROLLED_LINES(PLANE_POINTS, 6)
         for (int y = 0; y < TILE_H; y++) {
-            transform_products(plane + y * POINTS_W, 1, POINTS_W, TILE_W);
+            floatv line[POINTS_W];
+#pragma unroll
+            for (int x = 0; x < POINTS_W; x++)
+                line[x] = plane[y * POINTS_W + x];
+            transform_products(line, 1, POINTS_W, TILE_W);
 #pragma unroll
             for (int x = 0; x < TILE_W; x++) {
-                results[(z * TILE_H + y) * pitch + x] = plane[y * POINTS_W + x];
-                probe += 0.0f * plane[y * POINTS_W + x];
+                results[(z * TILE_H + y) * pitch + x] = line[x];
+                probe += 0.0f * line[x];
             }
         }
     }

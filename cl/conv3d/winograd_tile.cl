@@ -4,7 +4,7 @@
  * convolution of POINTS - TILE + 1 taps along each axis.
  *
  * Defines: TILE (outputs), POINTS and FOLDS for each axis; RUN, the most tiles gathered at once
- * along the width. */
+ * along the width; REGISTERS, the vectors that a core holds. */
 #define SPACING_D (STRIDE_D * CLASSES_D)
 #define SPACING_H (STRIDE_H * CLASSES_H)
 #define SPACING_W (STRIDE_W * CLASSES_W)
@@ -19,6 +19,9 @@ typedef floatv value;
 #define PLANE_POINTS (POINTS_H * POINTS_W)
 #define FOLDED_CHANNELS (FOLDS_D * FOLDS_H * FOLDS_W * IN_CHANNELS)
 #define FOLDED_TAPS (AXES(POINTS) - AXES(TILE) + 1)
+
+/* Unrolling a transform's lines pays only if its values about fit the registers. */
+#define UNROLLED_LINES(values, lines) (8 * (values) <= 9 * REGISTERS ? (lines) : 1)
 
 /* The tiles from `first` on that lie side by side, at most `most`, as one box. Returns how many. */
 INLINE int take_tiles(const geometry *shape, const tiling *tiles, index_t first, int most, box *run)

@@ -71,6 +71,7 @@ program_spec *myc_winograd_program(recipe *recipe, const char *file, const latti
                                    const winograd_tile *tile)
 {
     program_spec *program = myc_lattice_program(recipe, file, lattice);
+    myc_define(program, "REGISTERS", recipe->device.vector_registers);
     myc_define(program, "RUN", tile->run);
     myc_define_axes(program, "TILE", tile->size);
     myc_define_axes(program, "POINTS", tile->points);
