@@ -1,6 +1,8 @@
 /* `mycel bench`, and the files that it writes and reads. */
 #include "support/shell.h"
 
+#include "job/timing.h"
+
 #include <jansson.h>
 
 TestSuite(report, .init = enter_scratch_folder, .fini = remove_scratch_folder);
@@ -75,6 +77,18 @@ static void write_run(const char *path, const char *name, const char *problem, d
                             "effective_gflops", 1.0, "gbps", 1.0);
     cr_assert_eq(json_dump_file(run, path, JSON_INDENT(1)), 0);
     json_decref(run);
+}
+
+/* The machine halves its speed between the two sides' second turns, and so their medians meet. */
+Test(report, a_race_is_judged_round_by_round)
+{
+    static contender sides[] = {
+        {.samples = {2, 2, 4}, .sample_count = 3, .turns_ms = {2, 2, 4}},
+        {.samples = {1, 2, 2}, .sample_count = 3, .turns_ms = {1, 2, 2}},
+    };
+    myc_judge_race(sides, 2, 3);
+    cr_expect_eq(sides[0].median_ms, 2);
+    cr_expect_eq(sides[1].median_ms, 1);
 }
 
 Test(report, regressions)

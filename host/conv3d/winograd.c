@@ -28,7 +28,11 @@ enum {
     BLOCK_TERMS = 64,
 };
 
-#define MEASURED_OVER_MODELLED 1.15 /* Beside the direct kernels. */
+/* Beside the direct kernels. The transforms weigh more where multiply-adds are wide. */
+static double measured_over_modelled(const device_facts *device)
+{
+    return device->vector_registers > 16 ? 1.15 : 1.0;
+}
 
 /* All that follows from the settings. */
 typedef struct scheme {
@@ -133,6 +137,20 @@ static double live_share(const lattice *lattice, const device_facts *device, con
     return share;
 }
 
+/* A block is quicker if the lines that are fetched for it stay in the core's cache beside it.
+ * Under a thin input, a small block's overheads cancel that. */
+static double residence_factor(const lattice *lattice, const device_facts *device, const scheme *s,
+                               double slot_bytes)
+{
+    if (lattice->problem.in_channels < device->vector_width)
+        return 0.94;
+    const int64_t floats = volume_of(lattice->hop) * lattice->problem.in_channels +
+                           s->slice_vectors * device->vector_width;
+    const double fetched =
+        (double)(s->block * volume_of(s->tile.size)) * (double)floats * sizeof(float);
+    return 0.88 + 0.08 * fmin((slot_bytes + fetched) / (double)device->core_cache_bytes, 1.5);
+}
+
 static double cost_of(const lattice *lattice, const device_facts *device, const scheme *s)
 {
     const int64_t block = s->block;
@@ -170,7 +188,7 @@ static double cost_of(const lattice *lattice, const device_facts *device, const 
          out_vectors * (output_cycles(lattice, device, s, run) + points * line * slot_cycles) +
          100);
     const double per_block = fmax(multiply, stream) + 0.3 * fmin(multiply, stream) + transforms;
-    return per_block *
+    return per_block * residence_factor(lattice, device, s, slot_bytes) *
                (double)ceil_div(s->blocks * lattice->problem.groups * s->slices, s->workers) +
            myc_packing_cycles(lattice, transformed_bytes(lattice, device, s), device);
 }
@@ -271,7 +289,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
 
     /* With few channels, ordinary data often trips the guard. */
     const double repairs = lattice.problem.in_channels < 3 ? repair.cost / 2 : 0;
-    const double cycles = MEASURED_OVER_MODELLED * search.best_cost + repairs +
+    const double cycles = measured_over_modelled(device) * search.best_cost + repairs +
                           myc_packing_cycles(&lattice, repair_packed, device);
     recipe->cost = myc_call_cycles(&lattice, cycle_length(device) * cycles + LAUNCH_CYCLES);
     return NULL;
