@@ -195,7 +195,7 @@ Test(command, check)
     const outcome *ran = shell("mycel check --only planes");
     cr_expect(ran->status == 0 &&
                   strstr(ran->out, "planes          ok       ok       ok       -") &&
-                  strstr(ran->out, "3 variants passed and 0 failed"),
+                  strstr(ran->out, "4 variants passed and 0 failed"),
               "%s", ran->out);
     expect_exit(2, "--only is \"abacus\"", "mycel check --only abacus");
     /* A driver that computes wrongly. */

@@ -13,6 +13,7 @@ static const conv3d_kind kinds[] = {
     {"14x2x1x3x5", "--groups 7 --stride 1,2,2 --activation relu", NULL, 14, 5},
     {"40x70x1x1x1", "--stride 2,1,1", NULL, 70, 1},
     {"12x5x2x3x4", "--stride 3,2,2 --output-padding 2,1,0 --bias 5", "1,2,2", 12, 4},
+    {"9x1x1x5x3", "--groups 9 --stride 1,2,2", NULL, 9, 5},
 };
 
 static void check_random_sizes(const conv3d_kind *kind, mycel_data_format format, uint64_t seed)
