@@ -28,10 +28,12 @@ static mycel_status take_turn(contender *contender, int most_samples, double *me
 
     double *samples = contender->samples + contender->sample_count;
     int count = 0;
-    for (double timed = 0; count < most_samples && timed < TURN_MS; timed += samples[count++]) {
+    double timed = 0;
+    while (count < most_samples && timed < TURN_MS) {
         const double before = myc_now_ms();
         TRY(contender->run(contender->state));
         samples[count] = myc_now_ms() - before;
+        timed += samples[count++];
     }
     contender->sample_count += count;
     *median_ms = sort_for_median(samples, count);
