@@ -37,8 +37,9 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     recipe->scratch_bytes[0] = threads_for(maxpool_inputs(problem), device) *
                                workspace_of(problem, device) * vector_bytes(device);
     myc_set_kernel(recipe, 0, program, "maxpool_planes", 1);
-    /* Longer rows do better without transposing. */
-    recipe->cost = window->input[WIDTH] > 16 ? SECOND_BEST : PREFERRED;
+    /* Longer rows do better without transposing, and much sooner in the forward pass. */
+    const int64_t widest = is_gradient(problem) ? 30 : min64(device->vector_width * 3 / 2, 16);
+    recipe->cost = window->input[WIDTH] > widest ? SECOND_BEST : PREFERRED;
     return NULL;
 }
 
