@@ -12,23 +12,27 @@ enum {
     MOST_DEPTH = 16
 };
 
-/* Eight sums hide a multiply-add's latency. They share the registers with a row of taps. */
+/* Whether two rows of outputs can share their input's loads: the registers must hold both rows'
+ * sums and taps. */
+static bool can_stack(const lattice *lattice, const device_facts *device, int64_t run)
+{
+    const conv3d_problem *problem = &lattice->problem;
+    const int64_t row = run + problem->in_channels * problem->window.kernel[WIDTH];
+    return lattice->hop[HEIGHT] < problem->window.kernel[HEIGHT] &&
+           2 * row + 2 <= device->vector_registers;
+}
+
+/* Eight sums hide a multiply-add's latency. They do better in two rows than in one. */
 static int64_t run_of(const lattice *lattice, const device_facts *device)
 {
     const int64_t room = device->vector_registers - lattice->problem.window.kernel[WIDTH] - 1;
-    return clamp64(min64(room, 16 / lattice->hop[WIDTH]), 4, 8);
+    const int64_t longest = clamp64(min64(room, 16 / lattice->hop[WIDTH]), 4, 8);
+    return device->vector_registers <= 16 && can_stack(lattice, device, 4) ? 4 : longest;
 }
 
-/* Two rows of outputs share their input's loads, if the registers hold both rows' sums and taps. */
 static int64_t stack_of(const lattice *lattice, const device_facts *device)
 {
-    const conv3d_problem *problem = &lattice->problem;
-    const int64_t row =
-        run_of(lattice, device) + problem->in_channels * problem->window.kernel[WIDTH];
-    return lattice->hop[HEIGHT] < problem->window.kernel[HEIGHT] &&
-                   2 * row + 2 <= device->vector_registers
-               ? 2
-               : 1;
+    return can_stack(lattice, device, run_of(lattice, device)) ? 2 : 1;
 }
 
 static void box_of(const lattice *lattice, const recipe *recipe, int64_t box[3])

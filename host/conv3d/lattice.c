@@ -134,7 +134,10 @@ register_tile myc_register_tile(int64_t out_channels, const device_facts *device
     const int64_t vectors = ceil_div(out_channels, device->vector_width);
     register_tile best = {0};
     double best_cost = 0;
-    for (int64_t columns = 1; columns <= device->vector_registers / 8; columns++) {
+    /* Three vectors would leave a quarter of two panels empty. */
+    const int64_t most_columns =
+        device->vector_registers == 16 && vectors == 3 ? 3 : device->vector_registers / 8;
+    for (int64_t columns = 1; columns <= most_columns; columns++) {
         /* The weights and one input need registers too. */
         const int64_t rows =
             min64((device->vector_registers - columns - 1) / columns, MOST_TILE_ROWS);
