@@ -61,7 +61,7 @@ THREAD_KERNEL void direct(LATTICE_ARGS, int3 box_size, int slices, int patch_ste
         if (count == 0)
             continue;
 
-        fetch_list fetches = start_fetch_list(input, fetch_memory, fetch_lines);
+        fetch_list fetches = start_fetch_list(fetch_memory, fetch_lines);
         const box written = joined_outputs(&work, shift);
         list_output(&fetches, &to, &written, work.group, work.first_panel * COLUMNS,
                     work.end_panel * COLUMNS);

@@ -2,9 +2,9 @@
  * input and this one's output, and fetches a few at each step of its multiplication. */
 #include "conv3d/destination.cl"
 
+/* Tensors can lie terabytes apart, so a line takes its whole address. */
 typedef struct {
-    const __global char *base;
-    __global int *lines; /* Counted from the base. */
+    __global size_t *lines;
     int count, capacity;
     int next, rate;
 } fetch_list;
@@ -12,29 +12,30 @@ typedef struct {
 /* The memory that a list takes. */
 INLINE int fetch_vectors(int capacity)
 {
-    return capacity / VEC + 2;
+    return (2 * capacity + 16) / VEC + 1;
 }
 
-INLINE fetch_list start_fetch_list(const __global void *base, __global floatv *memory, int capacity)
+INLINE fetch_list start_fetch_list(__global floatv *memory, int capacity)
 {
-    const fetch_list list = {(const __global char *)base - (size_t)base % LINE_BYTES,
-                             (__global int *)memory,
-                             0,
-                             capacity,
-                             0,
-                             0};
+    const fetch_list list = {(__global size_t *)memory, 0, capacity, 0, 0};
     return list;
 }
 
 INLINE void list_stretch(fetch_list *list, const __global element_t *first, index_t elements)
 {
-    const size_t start = (size_t)first - (size_t)list->base;
-    const int lines = CEIL_DIV(start % LINE_BYTES + elements * sizeof(element_t), LINE_BYTES);
+#if HAS_CPU_BUILTINS
+    typedef struct __attribute__((packed)) {
+        ulong8 addresses;
+    } eight_lines;
+    const int lines =
+        CEIL_DIV((size_t)first % LINE_BYTES + elements * sizeof(element_t), LINE_BYTES);
     const int room = MIN(lines, list->capacity - list->count);
-    for (int i = 0; i < room; i += VEC)
-        store_global_floats(as_floatv((uint)(start / LINE_BYTES) + as_uintv(i + lane_numbers())),
-                            (__global float *)list->lines + list->count + i);
+    ulong8 addresses = (size_t)first + (ulong8)(0, 1, 2, 3, 4, 5, 6, 7) * LINE_BYTES;
+#pragma unroll 1
+    for (int i = 0; i < room; i += 8, addresses += 8 * LINE_BYTES)
+        ((__global eight_lines *)(list->lines + list->count + i))->addresses = addresses;
     list->count += room;
+#endif
 }
 
 /* `count` positions that lie `spacing` apart, over some of a tensor's channels. */
@@ -107,6 +108,6 @@ INLINE void fetch_some(fetch_list *list)
     const int end = MIN(list->next + list->rate, list->count);
 #pragma unroll 1
     for (int i = MAX(list->next, 0); i < end; i++)
-        fetch_ahead(list->base + (ptrdiff_t)list->lines[i] * LINE_BYTES);
+        fetch_ahead((const __global void *)list->lines[i]);
     list->next = end;
 }

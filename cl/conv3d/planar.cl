@@ -242,7 +242,7 @@ THREAD_KERNEL void planar(LATTICE_ARGS, int3 box_size, int3 patch_steps, WORKSPA
             continue;
         const patch from = open_patch(input, &shape, &outputs[0], groups[0] * IN_CHANNELS,
                                       IN_CHANNELS, FILTER_BLOCKS, &staged);
-        fetch_list fetches = start_fetch_list(input, fetch_memory, fetch_lines);
+        fetch_list fetches = start_fetch_list(fetch_memory, fetch_lines);
         list_input(&fetches, input, &shape, &outputs[1], groups[1] * IN_CHANNELS, IN_CHANNELS);
         convolve_box(&outputs[0], groups[0], &from, &to, packed + packed_offset, totals, &fetches);
     }

@@ -199,7 +199,7 @@ THREAD_KERNEL void weight_direct(GRADIENT_ARGS, RESULT_ARGS, int3 cuts, int3 box
             const int size = volume_of(outputs.size);
             if (any(outputs.size != listed))
                 list_windows(&work, listed = outputs.size);
-            fetch_list fetches = start_fetch_list(input, fetch_memory, fetch_lines);
+            fetch_list fetches = start_fetch_list(fetch_memory, fetch_lines);
             if (i + 1 < count) {
                 next = box_at(&shape, &boxes, first + i + 1);
                 list_operands(&fetches, input, gate, &shape, &work, &next);

@@ -107,7 +107,7 @@ THREAD_KERNEL void winograd(LATTICE_ARGS, index_t blocks, int granule, int slice
             continue;
         }
 
-        fetch_list fetches = start_fetch_list(input, fetch_memory, fetch_lines);
+        fetch_list fetches = start_fetch_list(fetch_memory, fetch_lines);
         place_block(&next, unit + 1, tiles.count, blocks, granule, slices);
 
         list_fetches(&fetches, input, &to, &shape, &tiles, &work,

@@ -48,7 +48,7 @@ static inline int64_t fetch_lines(const device_facts *device)
 /* What their list takes of the worker's memory. */
 static inline int64_t fetch_vectors(const device_facts *device)
 {
-    return fetch_lines(device) / device->vector_width + 2;
+    return (2 * fetch_lines(device) + 16) / device->vector_width + 1;
 }
 
 /* As in cl/conv3d/destination.cl. */
