@@ -49,6 +49,13 @@ INLINE void fetch_for_writing(const source *from, const destination *to, ptrdiff
 {
     if (!UNDOES || USES_BATCH)
         fetch_vectors(from->input + at + to->ahead, vectors);
+    /* The table's loads crowd out some of the requests, so each line is asked for again. */
+    if (CHANNELS_LAST && !UNDOES) {
+        fetch_vectors(from->input + at + to->ahead + LINE_ELEMENTS / 2, vectors);
+#pragma unroll
+        for (int i = 0; i < LONGEST_RUN * VEC; i += LINE_ELEMENTS)
+            fetch_near(from->input + at + PAGE / 4 + i);
+    }
     if (RESIDUAL)
         fetch_vectors(from->twin + at + to->ahead, vectors);
     fetch_gradients(from, at + to->ahead, vectors);

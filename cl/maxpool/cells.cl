@@ -1,7 +1,7 @@
 /* Max pooling on a CPU device, channels last, with vectors along the channels. RUN neighbouring
  * outputs share the maxima down their columns.
  *
- * Defines: those of the included files. */
+ * Defines: PITCH, the elements of a cell; and those of the included files. */
 #include "maxpool/output_rows.cl"
 
 /* With a stride there is little to share, and reading in memory's order matters more. */
@@ -11,22 +11,21 @@
 #define STREAMED (RUN > 1 ? LINE_VECTORS : 1)
 
 /* Windows that share a column ask for it alike, so the compiler computes it once. */
-INLINE floatv pool_down(const output_row *row, index_t x, int width, int channels, int channel,
-                        bool is_safe)
+INLINE floatv pool_down(const output_row *row, index_t x, int width, int channel, bool is_safe)
 {
     const index_t nearest = MIN(MAX(x, 0), width - 1);
     floatv values[TAP_ROWS];
 #pragma unroll
     for (int i = 0; i < TAP_ROWS; i++) {
-        const __global element_t *at = row->inputs[i] + channel + nearest * channels;
+        const __global element_t *at = row->inputs[i] + channel + nearest * PITCH;
         values[i] = is_safe ? load_vector(at) : load_between(at, row->start, row->end);
     }
     /* With no dilation, the nearest column to the padding is in the window too. */
     return DILATION_W == 1 || x == nearest ? largest_of(values, TAP_ROWS) : (floatv)(-INFINITY);
 }
 
-INLINE void pool_run(const output_row *row, index_t left, int width, int channels, int channel,
-                     int outputs, bool is_safe, floatv maxima[RUN])
+INLINE void pool_run(const output_row *row, index_t left, int width, int channel, int outputs,
+                     bool is_safe, floatv maxima[RUN])
 {
 #pragma unroll
     for (int i = 0; i < RUN; i++) {
@@ -36,21 +35,21 @@ INLINE void pool_run(const output_row *row, index_t left, int width, int channel
 #pragma unroll
         for (int tap = 0; tap < KERNEL_W; tap++)
             columns[tap] = pool_down(row, left + (index_t)i * STRIDE_W + (index_t)tap * DILATION_W,
-                                     width, channels, channel, is_safe);
+                                     width, channel, is_safe);
         maxima[i] = largest_of(columns, KERNEL_W);
     }
 }
 
 /* For the outputs at the tensor's end, where a stray read would leave it. */
-OUTLINE void pool_with_care(const output_row *row, index_t left, int width, int channels, int count,
+OUTLINE void pool_with_care(const output_row *row, index_t left, int width, int count,
                             __global element_t *output)
 {
 #pragma unroll 1
-    for (int i = 0; i < count; i++, left += STRIDE_W, output += channels)
-        for (int channel = 0; channel < channels; channel += VEC) {
+    for (int i = 0; i < count; i++, left += STRIDE_W, output += PITCH)
+        for (int channel = 0; channel < PITCH; channel += VEC) {
             floatv maxima[RUN];
-            pool_run(row, left, width, channels, channel, 1, false, maxima);
-            store_first(maxima[0], channels - channel, output + channel);
+            pool_run(row, left, width, channel, 1, false, maxima);
+            store_first(maxima[0], PITCH - channel, output + channel);
         }
 }
 
@@ -66,31 +65,31 @@ INLINE void fetch_rows(const output_row *row, index_t first, int vectors)
 }
 
 /* `count` outputs, up to RUN. */
-INLINE void pool_channels(const output_row *row, index_t left, int width, int channels, int count,
-                          bool streams, __global element_t *output)
+INLINE void pool_channels(const output_row *row, index_t left, int width, int count, bool streams,
+                          __global element_t *output)
 {
     const int vectors = streams ? STREAMED : 1;
-#pragma unroll 1
-    for (int channel = 0; channel < channels; channel += vectors * VEC) {
+#pragma unroll 2
+    for (int channel = 0; channel < PITCH; channel += vectors * VEC) {
         floatv maxima[STREAMED][RUN];
         fetch_rows(row,
-                   (left + SPAN_OF(W) + (RUN - 1) * STRIDE_W - 1) * channels +
+                   (left + SPAN_OF(W) + (RUN - 1) * STRIDE_W - 1) * PITCH +
                        (index_t)channel * RUN * STRIDE_W,
                    vectors);
 #pragma unroll
         for (int v = 0; v < STREAMED; v++)
             if (v < vectors)
-                pool_run(row, left, width, channels, channel + v * VEC, RUN, true, maxima[v]);
+                pool_run(row, left, width, channel + v * VEC, RUN, true, maxima[v]);
 #pragma unroll
         for (int i = 0; i < RUN; i++) {
-            __global element_t *at = output + channel + (index_t)i * channels;
+            __global element_t *at = output + channel + (index_t)i * PITCH;
             if (i < count && streams) {
 #pragma unroll
                 for (int v = 0; v < STREAMED; v++)
                     stream_vector(maxima[v][i], at + v * VEC);
             } else if (i < count) {
                 fetch_further(at);
-                store_first(maxima[0][i], channels - channel, at);
+                store_first(maxima[0][i], PITCH - channel, at);
             }
         }
     }
@@ -98,11 +97,11 @@ INLINE void pool_channels(const output_row *row, index_t left, int width, int ch
 
 THREAD_KERNEL void maxpool_cells(MAXPOOL_ARGS, int outgrows_cache)
 {
-    row_walk walk = start_walk(input + input_offset, input_size, output_size, padding, batch,
-                               channels, channels);
-    output += output_offset + walk.next * output_size.x * channels;
-    const bool is_whole = channels % VEC == 0;
-    const bool streams = outgrows_cache && channels % (STREAMED * VEC) == 0 &&
+    row_walk walk =
+        start_walk(input + input_offset, input_size, output_size, padding, batch, channels, PITCH);
+    output += output_offset + walk.next * output_size.x * PITCH;
+    const bool is_whole = PITCH % VEC == 0;
+    const bool streams = outgrows_cache && PITCH % (STREAMED * VEC) == 0 &&
                          (size_t)output % (STREAMED * sizeof(elementv)) == 0;
     while (walk.next < walk.end) {
         take_row(&walk);
@@ -113,14 +112,14 @@ THREAD_KERNEL void maxpool_cells(MAXPOOL_ARGS, int outgrows_cache)
             const index_t right = MIN(left + (RUN - 1) * STRIDE_W + SPAN_OF(W), input_size.x);
             const int count = MIN(output_size.x - x, RUN);
             if (streams) {
-                pool_channels(&row, left, input_size.x, channels, count, true, output);
-            } else if (is_whole || room - right * channels >= VEC) {
-                pool_channels(&row, left, input_size.x, channels, count, false, output);
+                pool_channels(&row, left, input_size.x, count, true, output);
+            } else if (is_whole || room - right * PITCH >= VEC) {
+                pool_channels(&row, left, input_size.x, count, false, output);
             } else {
                 const output_row copy = row; /* Lets `row` stay in registers. */
-                pool_with_care(&copy, left, input_size.x, channels, count, output);
+                pool_with_care(&copy, left, input_size.x, count, output);
             }
-            output += (index_t)count * channels;
+            output += (index_t)count * PITCH;
         }
     }
 }

@@ -15,16 +15,12 @@ static bool runs_along_rows(const maxpool_problem *problem, const device_facts *
            row * problem->channels < 1 << 30;
 }
 
-static void define_rows(program_spec *program, const maxpool_problem *problem,
-                        const device_facts *device)
+/* As in cl/maxpool/rows.cl. */
+static int64_t short_row(const window *window, int64_t pitch, const device_facts *device)
 {
-    const window *window = &problem->window;
-    const int64_t pitch = problem->header.channels_last ? problem->channels : 1;
     const int64_t vectors =
         ceil_div((window->before[WIDTH] + window->input[WIDTH]) * pitch, device->vector_width);
-    myc_define(program, "PITCH", pitch);
-    myc_define(program, "SHORT_ROW",
-               vectors <= LONGEST_RUN * min64(window->stride[WIDTH], 2) ? vectors : 0);
+    return vectors <= LONGEST_RUN * min64(window->stride[WIDTH], 2) ? vectors : 0;
 }
 
 static const char *plan(const void *opaque, const device_facts *device, recipe *recipe)
@@ -40,8 +36,9 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
 
     program_spec *program = myc_maxpool_cpu_program(
         recipe, along_rows ? "maxpool/rows.cl" : "maxpool/cells.cl", problem);
-    if (along_rows)
-        define_rows(program, problem, device);
+    const int64_t pitch = problem->header.channels_last ? problem->channels : 1;
+    myc_define(program, "PITCH", pitch);
+    myc_define(program, "SHORT_ROW", along_rows ? short_row(window, pitch, device) : 0);
     myc_set_kernel(recipe, 0, program, along_rows ? "maxpool_rows" : "maxpool_cells", 1);
     memset(recipe->settings, 0, sizeof recipe->settings);
     return NULL;
