@@ -11,7 +11,7 @@ const char *myc_maxpool_cpu_refusal(const maxpool_problem *problem, const device
     const window *window = &problem->window;
     if (!device->is_cpu)
         return "the device is not a CPU";
-    if (problem->return_indices && problem->header.pass == MYCEL_FORWARD)
+    if (problem->return_indices && !is_gradient(problem))
         return "it finds no indices";
     if (volume_of(window->kernel) > MOST_TAPS)
         return "the window has more than 64 cells";

@@ -37,7 +37,7 @@ static mycel_status check_tensors(const maxpool_problem *problem, const maxpool_
     TRY(myc_check_tensor_is("indices", operands->indices, MYCEL_INT64, &expected->shape));
     TRY(myc_check_tensor_is("output_gradient", operands->output_gradient, expected->dtype,
                             &expected->shape));
-    if (problem->header.pass != MYCEL_FORWARD)
+    if (is_gradient(problem))
         return myc_check_tensor_is("input_gradient", operands->output, expected->dtype,
                                    &operands->input->shape);
     if (problem->return_indices != (operands->indices != NULL))

@@ -75,6 +75,12 @@ static inline int64_t maxpool_inputs(const maxpool_problem *problem)
     return problem->batch * problem->channels * volume_of(problem->window.input);
 }
 
+/* The elements from one cell to the next. */
+static inline int64_t cell_pitch(const maxpool_problem *problem)
+{
+    return problem->header.channels_last ? problem->channels : 1;
+}
+
 /* Whether a CPU's stores should go past its caches. */
 static inline kernel_arg streams_arg(const maxpool_problem *problem, const device_facts *device)
 {

@@ -10,7 +10,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     myc_set_kernel(recipe, 0, program, "maxpool_simple", plain_group_size(device));
     const window *window = &problem->window;
     int64_t cells = min64(volume_of(window->kernel), volume_of(window->input));
-    for (int axis = 0; axis < 3 && problem->header.pass != MYCEL_FORWARD; axis++)
+    for (int axis = 0; axis < 3 && is_gradient(problem); axis++)
         cells =
             capped_product(cells, min64(ceil_div(window_span(window, axis), window->stride[axis]),
                                         window->output[axis]));
@@ -24,7 +24,7 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
     (void)recipe;
     const maxpool_problem *problem = opaque;
     const maxpool_operands *operands = tensors;
-    if (problem->header.pass == MYCEL_FORWARD)
+    if (!is_gradient(problem))
         LAUNCH(launcher, 0, maxpool_outputs(problem), MAXPOOL_ARGS(problem, operands),
                tensor_arg(operands->indices));
     else

@@ -52,7 +52,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     recipe->scratch_bytes[0] = capped_product(l.workspace, l.workers * vector_bytes(device));
     program_spec *program = myc_maxpool_cpu_program(recipe, "maxpool/sweeps.cl", problem);
     myc_define(program, "PADDING_W", window->before[WIDTH]);
-    myc_define(program, "PITCH", problem->header.channels_last ? problem->channels : 1);
+    myc_define(program, "PITCH", cell_pitch(problem));
     myc_define(program, "RUN", l.run);
     myc_define(program, "IS_SHORT", !problem->header.channels_last && l.vectors == l.run);
     myc_set_kernel(recipe, 0, program, "maxpool_sweeps", 1);

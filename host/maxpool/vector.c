@@ -36,7 +36,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
 
     program_spec *program = myc_maxpool_cpu_program(
         recipe, along_rows ? "maxpool/rows.cl" : "maxpool/cells.cl", problem);
-    const int64_t pitch = problem->header.channels_last ? problem->channels : 1;
+    const int64_t pitch = cell_pitch(problem);
     myc_define(program, "PITCH", pitch);
     myc_define(program, "SHORT_ROW", along_rows ? short_row(window, pitch, device) : 0);
     myc_set_kernel(recipe, 0, program, along_rows ? "maxpool_rows" : "maxpool_cells", 1);
