@@ -165,8 +165,10 @@ OUTLINE void write_stretch(source from, destination to, index_t first, index_t e
     if (UNDOES && !to.table) {
         floatv pending[WRITER_VECTORS];
         writer out = {to.tensor + first, pending, 0, to.streams};
-        for (index_t at = first; at < end; at += VEC)
-            put(&out, gradients_at(&from, at, false), end - at);
+        for (index_t at = first; at < end; at += VEC) {
+            const floatv gradients = gradients_at(&from, at, false);
+            put(&out, &gradients, 1, end - at);
+        }
         close_writer(&out);
         return;
     }

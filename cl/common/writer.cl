@@ -2,9 +2,12 @@
  * large output go past the caches whatever its shape and offset. */
 #include "common/vector.cl"
 
-#define WRITER_BATCH (6 * VEC)
+#define WRITER_BATCH (16 * VEC)
+#ifndef XP
+#define XP 0
+#endif
 #define LONGEST_RUN 4 /* Vectors, for put_run. */
-#define WRITER_VECTORS (WRITER_BATCH / VEC + LONGEST_RUN + 1)
+#define WRITER_VECTORS (WRITER_BATCH / VEC + LONGEST_RUN + LINE_VECTORS)
 
 typedef struct {
     __global element_t *next; /* Where the first pending value goes. */
@@ -28,26 +31,39 @@ INLINE void put_end(floatv values, int count, __global element_t *at)
         store_first(values, count, at);
 }
 
-/* Leaves less than a vector pending. */
+/* Leaves less than a line pending, since one that is streamed in two parts is slow. */
 INLINE void drain(writer *out)
 {
     float *pending = (float *)out->pending;
-    int done = MIN(elements_to_boundary(out->next), out->count);
-    put_end(out->pending[0], done, out->next);
-    out->next += done;
+    int done = 0;
 #pragma unroll 1
-    for (; done + VEC <= out->count; done += VEC, out->next += VEC)
-        put_aligned(load_floats(pending + done), out->next, out->streams);
-    store_floats(load_floats(pending + done), pending);
+    while ((size_t)out->next % LINE_BYTES != 0 && done < out->count) {
+        const int count =
+            MIN(out->count - done, VEC - (int)((size_t)out->next / sizeof(element_t) % VEC));
+        store_first(load_floats(pending + done), count, out->next);
+        done += count;
+        out->next += count;
+    }
+#pragma unroll 1
+    for (; done + LINE_ELEMENTS <= out->count; done += LINE_ELEMENTS, out->next += LINE_ELEMENTS)
+#pragma unroll
+        for (int i = 0; i < LINE_ELEMENTS; i += VEC)
+            put_aligned(load_floats(pending + done + i), out->next + i, out->streams);
+#pragma unroll
+    for (int i = 0; i < LINE_ELEMENTS; i += VEC)
+        store_floats(load_floats(pending + done + i), pending + i);
     out->count -= done;
 }
 
-/* Appends the first `count` lanes, or all of them if it is larger. Even aligned vectors wait for a
- * batch: a streamed store stalls the loads that follow it at the same offset in a page. */
-INLINE void put(writer *out, floatv values, index_t count)
+/* Appends the first `count` floats of some vectors, or all of them if it is larger. They wait for a
+ * batch: a load stalls on stores that it straddles until they are done, and on a streamed store at
+ * the same offset in a page. */
+INLINE void put(writer *out, const floatv *values, int vectors, index_t count)
 {
-    store_floats(values, (float *)out->pending + out->count);
-    out->count += MIN(count, VEC);
+#pragma unroll
+    for (int i = 0; i < vectors; i++)
+        store_floats(values[i], (float *)(out->pending + i) + out->count);
+    out->count += MIN(count, vectors * VEC);
     if (out->count >= WRITER_BATCH)
         drain(out);
 }
@@ -57,7 +73,8 @@ INLINE void put(writer *out, floatv values, index_t count)
 INLINE void put_run(writer *out, const floatv *values, int vectors, index_t count)
 {
     const bool is_whole = out->count == 0 && count >= vectors * VEC;
-    if (is_whole && out->streams && is_vector_aligned(out->next)) {
+    if (is_whole && out->streams && vectors % LINE_VECTORS == 0 &&
+        (size_t)out->next % LINE_BYTES == 0) {
 #pragma unroll
         for (int i = 0; i < vectors; i++, out->next += VEC)
             stream_vector(values[i], out->next);
@@ -66,11 +83,8 @@ INLINE void put_run(writer *out, const floatv *values, int vectors, index_t coun
         for (int i = 0; i < vectors; i++, out->next += VEC)
             store_vector(values[i], out->next);
     } else {
-#pragma unroll
-        for (int i = 0; i < vectors; i++)
-            store_floats(values[i], (float *)(out->pending + i) + out->count);
-        out->count += MIN(count, vectors * VEC);
-        if (out->count >= WRITER_BATCH || out->count % VEC == 0)
+        put(out, values, vectors, count);
+        if (out->count % LINE_ELEMENTS == 0)
             drain(out);
     }
 }
@@ -78,7 +92,9 @@ INLINE void put_run(writer *out, const floatv *values, int vectors, index_t coun
 INLINE void close_writer(writer *out)
 {
     drain(out);
-    put_end(out->pending[0], out->count, out->next);
+#pragma unroll
+    for (int i = 0; i < LINE_VECTORS; i++)
+        put_end(out->pending[i], out->count - i * VEC, out->next + i * VEC);
 }
 
 /* Goes on at `next`, which costs nothing if that is where it is. */

@@ -99,27 +99,29 @@ THREAD_KERNEL void maxpool_cells(MAXPOOL_ARGS, int outgrows_cache)
 {
     row_walk walk =
         start_walk(input + input_offset, input_size, output_size, padding, batch, channels, PITCH);
-    output += output_offset + walk.next * output_size.x * PITCH;
+    output += output_offset + walk.first * output_size.x * PITCH;
     const bool is_whole = PITCH % VEC == 0;
     const bool streams = outgrows_cache && PITCH % (STREAMED * VEC) == 0 &&
                          (size_t)output % (STREAMED * sizeof(elementv)) == 0;
-    while (walk.next < walk.end) {
-        take_row(&walk);
-        const output_row row = walk.row;
-        const index_t room = row.end - row.inputs[TAP_ROWS - 1];
-        for (int x = 0; x < output_size.x; x += RUN) {
-            const index_t left = (index_t)x * STRIDE_W - padding.x;
-            const index_t right = MIN(left + (RUN - 1) * STRIDE_W + SPAN_OF(W), input_size.x);
-            const int count = MIN(output_size.x - x, RUN);
-            if (streams) {
-                pool_channels(&row, left, input_size.x, count, true, output);
-            } else if (is_whole || room - right * PITCH >= VEC) {
-                pool_channels(&row, left, input_size.x, count, false, output);
-            } else {
-                const output_row copy = row; /* Lets `row` stay in registers. */
-                pool_with_care(&copy, left, input_size.x, count, output);
+    for (int rows; (rows = rows_in_sheet(&walk)) > 0; next_sheet(&walk, rows))
+#pragma unroll 1
+        for (int i = 0; i < rows; i++) {
+            take_row(&walk);
+            const output_row row = walk.row;
+            const index_t room = row.end - row.inputs[TAP_ROWS - 1];
+            for (int x = 0; x < output_size.x; x += RUN) {
+                const index_t left = (index_t)x * STRIDE_W - padding.x;
+                const index_t right = MIN(left + (RUN - 1) * STRIDE_W + SPAN_OF(W), input_size.x);
+                const int count = MIN(output_size.x - x, RUN);
+                if (streams) {
+                    pool_channels(&row, left, input_size.x, count, true, output);
+                } else if (is_whole || room - right * PITCH >= VEC) {
+                    pool_channels(&row, left, input_size.x, count, false, output);
+                } else {
+                    const output_row copy = row; /* Lets `row` stay in registers. */
+                    pool_with_care(&copy, left, input_size.x, count, output);
+                }
+                output += (index_t)count * PITCH;
             }
-            output += (index_t)count * PITCH;
         }
-    }
 }

@@ -88,8 +88,7 @@ INLINE intv find_winners(const band *work, const index_t rows[TAP_ROWS],
                          const index_t local_rows[TAP_ROWS], const index_t columns[KERNEL_W],
                          int channel, bool is_safe)
 {
-    floatv best = -INFINITY;
-    intv winners = 0;
+    contest held;
 #pragma unroll
     for (int tap = 0; tap < TAPS; tap++) {
         const int row = tap / KERNEL_W;
@@ -102,13 +101,12 @@ INLINE intv find_winners(const band *work, const index_t rows[TAP_ROWS],
         if (CHANNELS_LAST && row % KERNEL_H >= KERNEL_H - STRIDE_H &&
             tap % KERNEL_W >= KERNEL_W - STRIDE_W)
             fetch_further(at);
-        const intv wins = tap == 0 ? (intv)-1 : ~(values <= best);
-        winners = wins ? (intv)(int)(rows[row] + column) : winners;
-        /* A NaN always wins, and then stands as infinity, so that only another one can. */
-        const floatv ranks = values < INFINITY ? values : (floatv)INFINITY;
-        best = tap == 0 ? ranks : best > ranks ? best : ranks;
+        if (tap == 0)
+            held = open_contest(values, rows[row] + column);
+        else
+            challenge(&held, values, rows[row] + column);
     }
-    return winners;
+    return held.winners;
 }
 
 /* -1 in place of an index that is not of one of the window's cells. */
@@ -264,10 +262,21 @@ INLINE void gather_row(const band *work, int3 at, writer *out, __global floatv *
                 sum = row == 0 ? won : sum + won;
             }
             if (CHANNELS_LAST)
-                put(out, sum, work->channels - v * VEC);
+                put(out, &sum, 1, work->channels - v * VEC);
             else
                 sums[x] = sum;
         }
+}
+
+/* `count` sums of each of the band's planes. The staged cells have served, and make room. */
+INLINE void write_planes(const band *work, int count, __global element_t *planes, bool streams)
+{
+    const index_t pitch = volume_of(work->input_size);
+    __global float *joined = (__global float *)work->staged_cells;
+    join_planes(work->sums, count, joined);
+    const int together = count == pitch ? work->channels : 1;
+    for (int lane = 0; lane < work->channels; lane += together)
+        write_floats(joined + lane * count, together * count, planes + lane * pitch, streams);
 }
 
 OUTLINE void write_band(const band *shared_work, __global element_t *result, bool streams)
@@ -285,8 +294,7 @@ OUTLINE void write_band(const band *shared_work, __global element_t *result, boo
         if (CHANNELS_LAST)
             close_writer(&out);
         else
-            write_planes(work.sums, size.y * size.x, work.channels, out.next,
-                         volume_of(work.input_size), (__global float *)work.staged_cells, streams);
+            write_planes(&work, size.y * size.x, out.next, streams);
     }
 }
 

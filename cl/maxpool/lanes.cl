@@ -54,10 +54,9 @@ OUTLINE void gather_planes(const __global element_t *planes, const __global elem
     }
 }
 
-/* The reverse, for the first `lanes` planes, by way of `count` + 1 spare vectors. */
-OUTLINE void write_planes(const __global floatv *cells, int count, int lanes,
-                          __global element_t *planes, index_t pitch, __global float *spare,
-                          bool streams)
+/* The reverse, for planes of `count` cells that follow one another. It writes up to a vector more.
+ */
+OUTLINE void join_planes(const __global floatv *cells, int count, __global float *planes)
 {
     /* Backwards, since a plane's last vector overhangs the next plane's start. */
     for (int first = (count - 1) / VEC * VEC; first >= 0; first -= VEC)
@@ -67,9 +66,6 @@ OUTLINE void write_planes(const __global floatv *cells, int count, int lanes,
             cells_to_rows(cells + first, square, rows);
 #pragma unroll
             for (int j = 0; j < SIDE; j++)
-                store_global_floats(rows[j], spare + (square * SIDE + j) * count + first);
+                store_global_floats(rows[j], planes + (square * SIDE + j) * count + first);
         }
-    const int joined = count == pitch ? lanes : 1;
-    for (int lane = 0; lane < lanes; lane += joined)
-        write_floats(spare + lane * count, joined * count, planes + lane * pitch, streams);
 }

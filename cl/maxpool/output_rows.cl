@@ -1,4 +1,4 @@
-/* A thread's share of the output's rows, in memory's order. */
+/* A thread's share of the output's rows, in memory's order. A sheet is the rows of one depth. */
 #include "maxpool/taps.cl"
 
 typedef struct {
@@ -9,16 +9,26 @@ typedef struct {
 
 typedef struct {
     output_row row;
-    int inner_rows; /* Those to come that are the last one again, `step` further on. */
-    index_t step;
-
-    index_t next, end;
-    int z, y;                        /* Of the row after the inner ones. */
-    const __global element_t *plane; /* Or the image, if channels are last. */
+    index_t first, count;                       /* Of the share's rows. */
+    int z, y;                                   /* Of the next one. */
+    ptrdiff_t top;                              /* From a sheet's start to that one's first taps. */
+    const __global element_t *plane;            /* Or the image, if channels are last. */
+    const __global element_t *sheets[KERNEL_D]; /* Under its taps. */
     int3 input, output, padding;
-    int pitch; /* Elements from one cell to the next. */
+    ptrdiff_t row_pitch;
 } row_walk;
 
+INLINE void find_sheets(row_walk *walk)
+{
+    const int2 inside = CELLS_INSIDE(walk->z, walk->input.z, walk->padding.z, D);
+#pragma unroll
+    for (int i = 0; i < KERNEL_D; i++)
+        walk->sheets[i] = walk->plane + nearest_inside(walk->z, i, inside, walk->padding.z,
+                                                       STRIDE_D, DILATION_D) *
+                                            (walk->input.y * walk->row_pitch);
+}
+
+/* `pitch` is the elements from one cell to the next. */
 INLINE row_walk start_walk(const __global element_t *input, int3 input_size, int3 output_size,
                            int3 padding, int batch, int channels, int pitch)
 {
@@ -26,46 +36,68 @@ INLINE row_walk start_walk(const __global element_t *input, int3 input_size, int
     const index_t plane_size = volume_of(input_size) * pitch;
     const index_t rows = planes * output_size.z * output_size.y;
     const index_t first = share_start(rows, get_global_id(0));
+    const ptrdiff_t row_pitch = (ptrdiff_t)input_size.x * pitch;
     index_t plane = first;
     const int3 at = take_coordinates(&plane, (int3)(1, output_size.yz));
-    const index_t step = (index_t)MIN(STRIDE_H, input_size.y) * input_size.x * pitch;
-    row_walk walk = {.step = step,
-                     .next = first,
-                     .end = share_start(rows, get_global_id(0) + 1),
+    row_walk walk = {.first = first,
+                     .count = share_start(rows, get_global_id(0) + 1) - first,
                      .z = at.z,
                      .y = at.y,
+                     .top = (at.y * STRIDE_H - padding.y) * row_pitch,
                      .plane = input + plane * plane_size,
                      .input = input_size,
                      .output = output_size,
                      .padding = padding,
-                     .pitch = pitch};
+                     .row_pitch = row_pitch};
     walk.row.start = input;
     walk.row.end = input + planes * plane_size;
-    walk.row.ahead = fetch_distance(step);
+    walk.row.ahead = fetch_distance(MIN(STRIDE_H, input_size.y) * row_pitch);
+    find_sheets(&walk);
     return walk;
+}
+
+/* The rows that the share has in the sheet at hand. */
+INLINE int rows_in_sheet(const row_walk *walk)
+{
+    return MIN(walk->output.y - walk->y, walk->count);
+}
+
+INLINE void next_sheet(row_walk *walk, int rows_done)
+{
+    const ptrdiff_t sheet_size = walk->input.y * walk->row_pitch;
+    walk->count -= rows_done;
+    walk->y = 0;
+    walk->top = -walk->padding.y * walk->row_pitch;
+    if (KERNEL_D == 1 && STRIDE_D == 1) {
+        walk->sheets[0] += sheet_size;
+        return;
+    }
+    if (++walk->z == walk->output.z) {
+        walk->z = 0;
+        walk->plane += walk->input.z * sheet_size;
+    }
+    find_sheets(walk);
+}
+
+/* From a sheet's start to a row of taps. Short rows leave time for only a few instructions. */
+INLINE ptrdiff_t row_offset(const row_walk *walk, int tap)
+{
+    if (DILATION_H > 1)
+        return nearest_inside(walk->y, tap,
+                              CELLS_INSIDE(walk->y, walk->input.y, walk->padding.y, H),
+                              walk->padding.y, STRIDE_H, DILATION_H) *
+               walk->row_pitch;
+    /* The padding is at most half a window, and no window starts past the end. */
+    const ptrdiff_t offset = walk->top + tap * walk->row_pitch;
+    const ptrdiff_t after_start = tap < KERNEL_H / 2 ? MAX(offset, 0) : offset;
+    return tap > 0 ? MIN(after_start, (walk->input.y - 1) * walk->row_pitch) : after_start;
 }
 
 INLINE void take_row(row_walk *walk)
 {
-    walk->next++;
-    if (walk->inner_rows-- > 0) {
-#pragma unroll
-        for (int i = 0; i < TAP_ROWS; i++)
-            walk->row.inputs[i] += walk->step;
-        return;
-    }
-    index_t positions[TAP_ROWS];
-    find_tap_rows(walk->input, walk->padding, walk->z, walk->y, 0, walk->input, positions);
 #pragma unroll
     for (int i = 0; i < TAP_ROWS; i++)
-        walk->row.inputs[i] = walk->plane + positions[i] * walk->pitch;
-
-    const index_t top = (index_t)walk->y * STRIDE_H - walk->padding.y;
-    walk->inner_rows = top < 0 ? 0 : MAX(walk->input.y - top - SPAN_OF(H), 0) / STRIDE_H;
-    walk->y += 1 + walk->inner_rows;
-    if (walk->y == walk->output.y) {
-        walk->y = 0;
-        walk->z = walk->z + 1 == walk->output.z ? 0 : walk->z + 1;
-        walk->plane += walk->z == 0 ? volume_of(walk->input) * walk->pitch : 0;
-    }
+        walk->row.inputs[i] = walk->sheets[i / KERNEL_H] + row_offset(walk, i % KERNEL_H);
+    walk->y++;
+    walk->top += STRIDE_H * walk->row_pitch;
 }

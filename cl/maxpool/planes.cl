@@ -5,16 +5,28 @@
 #include "maxpool/lanes.cl"
 #include "maxpool/taps.cl"
 
-/* Lists the offsets in bytes of each output's cells. */
-OUTLINE void list_taps(int3 input_size, int3 output_size, int3 padding, __global int *taps)
+/* One output's. The gradient needs each cell's number too, and loads spare it the arithmetic. */
+typedef struct {
+    uint offsets[TAPS]; /* In bytes. */
+#if UNDOES
+    int cells[TAPS];
+#endif
+} tap_list;
+
+OUTLINE void list_taps(int3 input_size, int3 output_size, int3 padding, __global tap_list *taps)
 {
     for (int i = 0; i < volume_of(output_size); i++) {
         index_t rest = i, rows[TAP_ROWS], columns[KERNEL_W];
         const int3 at = take_coordinates(&rest, output_size);
         find_tap_rows(input_size, padding, at.z, at.y, 0, input_size, rows);
         find_tap_columns(input_size, padding, at.x, columns);
-        for (int tap = 0; tap < TAPS; tap++)
-            *taps++ = (rows[tap / KERNEL_W] + columns[tap % KERNEL_W]) * sizeof(floatv);
+        for (int tap = 0; tap < TAPS; tap++) {
+            const int cell = rows[tap / KERNEL_W] + columns[tap % KERNEL_W];
+            taps[i].offsets[tap] = cell * sizeof(floatv);
+#if UNDOES
+            taps[i].cells[tap] = cell;
+#endif
+        }
     }
 }
 
@@ -43,52 +55,104 @@ INLINE void gather_next(const __global element_t *planes, const __global element
                   cells);
 }
 
-OUTLINE void pool_planes(__global floatv *cells, const __global int *taps, int inputs, int outputs,
-                         const __global element_t *next, __global floatv *maxima)
+/* A thread's memory. Its results lie as in the tensor, and are written while the next planes are
+ * worked on, so that memory is busy throughout. */
+typedef struct {
+    __global floatv *cells, *outputs, *gradients, *results;
+    __global tap_list *taps;
+    int input_count, output_count; /* In a plane. */
+    int result_count;              /* Of floats. */
+} plane_work;
+
+/* Goes on from vector `first`. The gradient's results are sums, which start again from zero. */
+INLINE void write_results(const plane_work *work, int first, int vectors, writer *out)
 {
-    const int step = CEIL_DIV(VEC * inputs, outputs);
-#pragma unroll 1
-    for (int i = 0; i < outputs; i++, taps += TAPS, next += step) {
-        floatv values[TAPS];
+    floatv values[LONGEST_RUN];
 #pragma unroll
-        for (int tap = 0; tap < TAPS; tap++)
-            values[tap] = CELL_AT(cells, taps[tap]);
-        maxima[i] = largest_of(values, TAPS);
-        fetch_cells(next, CELLS_PER_OUTPUT);
-    }
+    for (int i = 0; i < LONGEST_RUN; i++)
+        if (i < vectors) {
+            values[i] = work->results[first + i];
+            if (UNDOES)
+                work->results[first + i] = 0.0f;
+        }
+    put_run(out, values, vectors, work->result_count - first * VEC);
 }
 
-/* Adds each output's gradient to the sum of the cell that wins its window. */
-OUTLINE void undo_planes(__global floatv *cells, const __global floatv *gradients,
-                         const __global int *taps, int inputs, int outputs,
-                         const __global element_t *next, const __global element_t *next_gradients,
-                         __global floatv *sums)
+INLINE void write_rest(const plane_work *work, int first, writer *out)
 {
-    const int step = CEIL_DIV(VEC * inputs, outputs);
-#pragma unroll 4
-    for (int i = 0; i < inputs; i++)
-        sums[i] = 0.0f;
 #pragma unroll 1
-    for (int i = 0; i < outputs; i++, taps += TAPS, next += step, next_gradients += VEC) {
-        int offsets[TAPS];
-        floatv best[TAPS];
-        intv winners[TAPS];
+    for (; first * VEC < work->result_count; first++)
+        write_results(work, first, 1, out);
+}
+
+#if UNDOES
+
+/* Where the cell that wins each plane's window lies among the results. */
+INLINE floatv judge_window(const plane_work *work, const __global tap_list *taps)
+{
+    contest held = open_contest(CELL_AT(work->cells, taps->offsets[0]), taps->cells[0]);
 #pragma unroll
-        for (int tap = 0; tap < TAPS; tap++) {
-            offsets[tap] = taps[tap];
-            best[tap] = CELL_AT(cells, offsets[tap]);
-            winners[tap] = MARK(tap);
-        }
-        hold_tournament(best, winners, TAPS);
-        const floatv gradient = gradients[i];
+    for (int tap = 1; tap < TAPS; tap++)
+        challenge(&held, CELL_AT(work->cells, taps->offsets[tap]), taps->cells[tap]);
+    return as_floatv(held.winners + lane_numbers() * work->input_count);
+}
+
+/* One element at a time is the least work, if there are few windows for each cell. Neighbours here
+ * are of different planes, and so never wait for one another. */
+INLINE void place_results(const plane_work *work)
+{
+    const __global uint *places = (const __global uint *)work->outputs;
+    const __global uint *gradients = (const __global uint *)work->gradients;
+    __global uint *sums = (__global uint *)work->results;
+#pragma unroll 1
+    for (int i = 0; i < work->output_count; i++, places += VEC, gradients += VEC)
 #pragma unroll
-        for (int tap = 0; tap < TAPS; tap++) {
-            const floatv sum = CELL_AT(sums, offsets[tap]);
-            CELL_AT(sums, offsets[tap]) = winners[0] == MARK(tap) ? sum + gradient : sum;
-        }
+        for (int lane = 0; lane < VEC; lane++)
+            sums[places[lane]] =
+                COVER(D) * COVER(H) * COVER(W) > 1
+                    ? as_uint(as_float(sums[places[lane]]) + as_float(gradients[lane]))
+                    : gradients[lane];
+}
+
+#else
+
+INLINE floatv judge_window(const plane_work *work, const __global tap_list *taps)
+{
+    floatv values[TAPS];
+#pragma unroll
+    for (int tap = 0; tap < TAPS; tap++)
+        values[tap] = CELL_AT(work->cells, taps->offsets[tap]);
+    return largest_of(values, TAPS);
+}
+
+INLINE void place_results(const plane_work *work)
+{
+    join_planes(work->outputs, work->output_count, (__global float *)work->results);
+}
+
+#endif
+
+OUTLINE void pool_planes(const plane_work *shared_work, const __global element_t *next,
+                         const __global element_t *next_gradients, writer *shared_out)
+{
+    const plane_work work = *shared_work;
+    writer out = *shared_out;
+    const int step = CEIL_DIV(VEC * work.input_count, work.output_count);
+    int written = 0;
+#pragma unroll 1
+    for (int i = 0; i < work.output_count; i++, next += step, next_gradients += VEC) {
+        work.outputs[i] = judge_window(&work, work.taps + i);
         fetch_cells(next, CELLS_PER_OUTPUT);
-        fetch_cells(next_gradients, 1);
+        if (UNDOES)
+            fetch_cells(next_gradients, 1);
+        if ((written + LONGEST_RUN) * VEC <= work.result_count) {
+            write_results(&work, written, LONGEST_RUN, &out);
+            written += LONGEST_RUN;
+        }
     }
+    write_rest(&work, written, &out);
+    place_results(&work);
+    *shared_out = out;
 }
 
 /* A thread's memory has arrays of `cell_room` vectors, and then the taps. */
@@ -97,27 +161,34 @@ THREAD_KERNEL void maxpool_planes(MAXPOOL_ARGS, GRADIENT_ARGS, int streams,
 {
     const index_t planes = (index_t)batch * channels;
     const int inputs = volume_of(input_size), outputs = volume_of(output_size);
-    const int written = UNDOES ? inputs : outputs;
-    const index_t end = share_start(planes, get_global_id(0) + 1);
-    __global floatv *cells = workspace + get_global_id(0) * workspace_step;
-    __global floatv *results = cells + cell_room, *gradients = results + cell_room;
-    __global int *taps = (__global int *)(gradients + UNDOES * cell_room);
-    list_taps(input_size, output_size, padding, taps);
+    const int results = UNDOES ? inputs : outputs;
+    workspace += get_global_id(0) * workspace_step;
+    plane_work work = {.cells = workspace,
+                       .results = workspace + cell_room,
+                       .outputs = workspace + 2 * cell_room,
+                       .gradients = workspace + 3 * cell_room,
+                       .taps = (__global tap_list *)(workspace + (3 + UNDOES) * cell_room),
+                       .input_count = inputs,
+                       .output_count = outputs};
+    list_taps(input_size, output_size, padding, work.taps);
+    for (int i = 0; i < results; i++)
+        work.results[i] = 0.0f;
+
     input += input_offset;
     gradient += gradient_offset;
-    for (index_t plane = share_start(planes, get_global_id(0)); plane < end; plane += VEC) {
+    index_t plane = share_start(planes, get_global_id(0));
+    const index_t end = share_start(planes, get_global_id(0) + 1);
+    floatv pending[WRITER_VECTORS];
+    writer out = {output + output_offset + plane * results, pending, 0, streams};
+    for (; plane < end; plane += VEC) {
         const __global element_t *first = input + plane * inputs;
-        gather_next(first, input + planes * inputs, inputs, cells);
-        if (UNDOES) {
-            const __global element_t *first_gradient = gradient + plane * outputs;
-            gather_next(first_gradient, gradient + planes * outputs, outputs, gradients);
-            undo_planes(cells, gradients, taps, inputs, outputs, far_ahead(first, inputs),
-                        far_ahead(first_gradient, outputs), results);
-        } else {
-            pool_planes(cells, taps, inputs, outputs, far_ahead(first, inputs), results);
-        }
-        write_planes(results, written, MIN(end - plane, VEC),
-                     output + output_offset + plane * written, written, (__global float *)cells,
-                     streams);
+        const __global element_t *first_gradient = gradient + plane * outputs;
+        gather_next(first, input + planes * inputs, inputs, work.cells);
+        if (UNDOES)
+            gather_next(first_gradient, gradient + planes * outputs, outputs, work.gradients);
+        pool_planes(&work, far_ahead(first, inputs), far_ahead(first_gradient, outputs), &out);
+        work.result_count = MIN(end - plane, VEC) * results;
     }
+    write_rest(&work, 0, &out);
+    close_writer(&out);
 }

@@ -29,7 +29,7 @@ INLINE floatv pool_down(const output_row *row, index_t x, int number, bool is_sa
     for (int i = 0; i < TAP_ROWS; i++) {
         const __global element_t *at = row->inputs[i] + x + number * VEC;
         values[i] = is_safe ? load_vector(at) : load_between(at, row->start, row->end);
-        if (IS_NEW_ROW(i) && number % LINE_VECTORS == 0)
+        if (!IS_SHORT && IS_NEW_ROW(i) && number % LINE_VECTORS == 0)
             fetch_onwards(at, row->ahead);
     }
     return largest_of(values, TAP_ROWS);
@@ -59,6 +59,9 @@ INLINE void pool_row(const output_row *row, int count, int left, int width, bool
 #if IS_SHORT
     floatv maxima[RUN];
 #pragma unroll
+    for (int i = 0; i < SHORT_ROW * VEC * STRIDE_H; i += LINE_ELEMENTS)
+        fetch_onwards(row->inputs[TAP_ROWS - 1] + i, FETCH_DISTANCE);
+#pragma unroll
     for (int i = 0; i < HELD + (RUN - 1) * STRIDE_W; i++) {
         columns[i] = i < SHORT_ROW ? pool_down(row, x, i, is_safe) : (floatv)(-INFINITY);
         if (i < SHORT_ROW && (i < PADDED_VECTORS || i == SHORT_ROW - 1))
@@ -67,7 +70,7 @@ INLINE void pool_row(const output_row *row, int count, int left, int width, bool
 #pragma unroll
     for (int v = 0; v < RUN; v++)
         maxima[v] = pool_across(columns + v * STRIDE_W);
-    put_run(out, maxima, RUN, count);
+    put(out, maxima, RUN, count);
 #else
 #pragma unroll
     for (int i = 0; i < KEPT; i++, x += VEC)
@@ -105,21 +108,26 @@ THREAD_KERNEL void maxpool_rows(MAXPOOL_ARGS, int streams)
         start_walk(input + input_offset, input_size, output_size, padding, batch, channels, PITCH);
     const int count = output_size.x * PITCH, width = input_size.x * PITCH, left = padding.x * PITCH;
     floatv pending[WRITER_VECTORS];
-    writer out = {output + output_offset + walk.next * count, pending, 0, streams};
-    while (walk.next < walk.end) {
-        take_row(&walk);
-        const output_row row = walk.row;
-        if (row.inputs[0] - row.start >= left &&
-            row.end - row.inputs[TAP_ROWS - 1] >=
-                (index_t)count * STRIDE_W + (HELD + RUN * STRIDE_W) * VEC) {
-            pool_row(&row, count, left, width, true, &out);
-        } else {
-            /* The copies let the originals stay in registers. */
-            const output_row row_copy = row;
-            writer out_copy = out;
-            pool_with_care(&row_copy, count, left, width, &out_copy);
-            out = out_copy;
+    writer out = {output + output_offset + walk.first * count, pending, 0, streams};
+    /* Between these, no read leaves the tensor. */
+    const __global element_t *lowest = walk.row.start + left;
+    const __global element_t *highest =
+        walk.row.end - MIN(walk.row.end - walk.row.start,
+                           (ptrdiff_t)count * STRIDE_W + (HELD + RUN * STRIDE_W) * VEC);
+    for (int rows; (rows = rows_in_sheet(&walk)) > 0; next_sheet(&walk, rows))
+#pragma unroll 1
+        for (int i = 0; i < rows; i++) {
+            take_row(&walk);
+            const output_row row = walk.row;
+            if (row.inputs[0] >= lowest && row.inputs[TAP_ROWS - 1] < highest) {
+                pool_row(&row, count, left, width, true, &out);
+            } else {
+                /* The copies let the originals stay in registers. */
+                const output_row row_copy = row;
+                writer out_copy = out;
+                pool_with_care(&row_copy, count, left, width, &out_copy);
+                out = out_copy;
+            }
         }
-    }
     close_writer(&out);
 }

@@ -65,6 +65,27 @@ INLINE void hold_tournament(floatv *values, intv *names, int count)
         }
 }
 
+/* The same contest in fewer instructions, for cells that come in the order of their names. One may
+ * come again. */
+typedef struct {
+    floatv best; /* A NaN always wins, and then stands as infinity, so that only another one can. */
+    intv winners;
+} contest;
+
+INLINE contest open_contest(floatv values, int name)
+{
+    const contest opened = {values < INFINITY ? values : (floatv)INFINITY, name};
+    return opened;
+}
+
+INLINE void challenge(contest *held, floatv values, int name)
+{
+    const floatv ranks = values < INFINITY ? values : (floatv)INFINITY;
+    const intv winners = ~(values <= held->best) & name;
+    held->winners = MAX(held->winners, winners);
+    held->best = held->best > ranks ? held->best : ranks;
+}
+
 /* Notes that a tap has won. It is never 0 or 1, which compilers would rather compute than pick. */
 #define MARK(tap) ((tap) + 2)
 

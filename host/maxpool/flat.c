@@ -71,8 +71,10 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     myc_set_kernel(recipe, 0, program, "maxpool_flat", 1);
     const layout l = layout_of(problem, device);
     recipe->scratch_bytes[0] = l.workers * l.workspace * vector_bytes(device);
-    /* Long rows do without masks, which pay only if they serve many stretches from the cache. */
-    const bool masks_pay = l.stretches >= 16 * threads_for(maxpool_inputs(problem), device) &&
+    /* Long rows do without masks, which pay only in the gradient, and only if they serve many
+     * stretches from the cache. */
+    const bool masks_pay = is_gradient(problem) &&
+                           l.stretches >= 16 * threads_for(maxpool_inputs(problem), device) &&
                            l.workspace * vector_bytes(device) <= device->core_cache_bytes / 2;
     recipe->cost = masks_pay || problem->window.input[WIDTH] < 24 ? PREFERRED : SECOND_BEST;
     return NULL;

@@ -15,9 +15,10 @@ static int64_t cell_room(const window *window, const device_facts *device)
 static int64_t workspace_of(const maxpool_problem *problem, const device_facts *device)
 {
     const window *window = &problem->window;
-    const int64_t taps = volume_of(window->output) * volume_of(window->kernel);
-    return (is_gradient(problem) ? 3 : 2) * cell_room(window, device) +
-           ceil_div(taps, device->vector_width) + WORKSPACE_GAP;
+    const int64_t tensors = is_gradient(problem) ? 2 : 1;
+    const int64_t taps = tensors * volume_of(window->output) * volume_of(window->kernel);
+    return (2 + tensors) * cell_room(window, device) + ceil_div(taps, device->vector_width) +
+           WORKSPACE_GAP;
 }
 
 static const char *plan(const void *opaque, const device_facts *device, recipe *recipe)
@@ -38,7 +39,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
                                workspace_of(problem, device) * vector_bytes(device);
     myc_set_kernel(recipe, 0, program, "maxpool_planes", 1);
     /* Longer rows do better without transposing, and much sooner in the forward pass. */
-    const int64_t widest = is_gradient(problem) ? 30 : min64(device->vector_width * 3 / 2, 16);
+    const int64_t widest = is_gradient(problem) ? 30 : device->vector_width;
     recipe->cost = window->input[WIDTH] > widest ? SECOND_BEST : PREFERRED;
     return NULL;
 }
