@@ -3,9 +3,6 @@
 #include "common/vector.cl"
 
 #define WRITER_BATCH (16 * VEC)
-#ifndef XP
-#define XP 0
-#endif
 #define LONGEST_RUN 4 /* Vectors, for put_run. */
 #define WRITER_VECTORS (WRITER_BATCH / VEC + LONGEST_RUN + LINE_VECTORS)
 

@@ -4,7 +4,6 @@
 typedef struct {
     const __global element_t *inputs[TAP_ROWS];
     const __global element_t *start, *end; /* Of the tensor. */
-    index_t ahead;                         /* From what is read to what is fetched meanwhile. */
 } output_row;
 
 typedef struct {
@@ -51,7 +50,6 @@ INLINE row_walk start_walk(const __global element_t *input, int3 input_size, int
                      .row_pitch = row_pitch};
     walk.row.start = input;
     walk.row.end = input + planes * plane_size;
-    walk.row.ahead = fetch_distance(MIN(STRIDE_H, input_size.y) * row_pitch);
     find_sheets(&walk);
     return walk;
 }

@@ -30,7 +30,7 @@ INLINE floatv pool_down(const output_row *row, index_t x, int number, bool is_sa
         const __global element_t *at = row->inputs[i] + x + number * VEC;
         values[i] = is_safe ? load_vector(at) : load_between(at, row->start, row->end);
         if (!IS_SHORT && IS_NEW_ROW(i) && number % LINE_VECTORS == 0)
-            fetch_onwards(at, row->ahead);
+            fetch_onwards(at, FETCH_DISTANCE);
     }
     return largest_of(values, TAP_ROWS);
 }
@@ -88,6 +88,7 @@ INLINE void pool_row(const output_row *row, int count, int left, int width, bool
 #pragma unroll
         for (int v = 0; v < RUN; v++)
             maxima[v] = pool_across(columns + v * STRIDE_W);
+
         put_run(out, maxima, RUN, count);
 #pragma unroll
         for (int i = 0; i < KEPT; i++)
