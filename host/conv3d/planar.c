@@ -93,7 +93,8 @@ static double cost_of(const lattice *lattice, const device_facts *device, const 
     const double crowding =
         (double)((l->workspace - fetch_vectors(device)) * vector_bytes(device)) /
         (double)device->core_cache_bytes;
-    return (500 + multiply + stage) * (1 + 0.2 * crowding) * (double)ceil_div(l->units, l->workers);
+    return (500 + multiply + stage) * (1 + 0.2 * fmin(crowding, 1)) *
+           (double)ceil_div(l->units, l->workers);
 }
 
 static const char *plan(const void *opaque, const device_facts *device, recipe *recipe)
