@@ -49,6 +49,16 @@ Test(kernel_cache, no_usable_folder)
         "env -u HOME -u XDG_CACHE_HOME -u MYCEL_CACHE_DIR POCL_CACHE_DIR=$PWD/pocl " POOL);
 }
 
+Test(kernel_cache, the_default_is_the_users_folder_except_on_pocl)
+{
+    mycel_context *context = NULL;
+    OK(mycel_context_create(&(mycel_context_options){.cache_dir = ""}, &context));
+    const bool is_pocl = myc_contains(context->device.platform, "Portable Computing");
+    mycel_context_destroy(context);
+    expect_right_result("env -u MYCEL_CACHE_DIR XDG_CACHE_HOME=$PWD/mine " POOL);
+    cr_expect_eq(shell("ls mine/mycel/mycel-kernel-*")->status != 0, is_pocl);
+}
+
 Test(kernel_cache, several_processes_at_once)
 {
     expect_right_result("for i in 1 2 3 4; do (" CACHED_POOL

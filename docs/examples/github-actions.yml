@@ -7,9 +7,6 @@ jobs:
   pocl:
     runs-on: ubuntu-latest
     container: debian:12
-    env:
-      # PoCL keeps a cache of its own, so mycel's would only compile each kernel twice.
-      MYCEL_CACHE_DIR: ""
     steps:
       - name: Install OpenCL and CLBlast
         run: |

@@ -59,9 +59,10 @@ static void choose_cache_folder(mycel_context *context, const char *wanted)
     char *folder = context->cache_folder;
     if (!wanted)
         wanted = getenv("MYCEL_CACHE_DIR");
+    /* PoCL has a cache of its own, and compiles each kernel a second time to hand over a binary. */
     if (wanted)
         APPEND(context->cache_folder, "%s", wanted);
-    else
+    else if (!myc_contains(context->device.platform, "Portable Computing Language"))
         myc_user_folder("XDG_CACHE_HOME", ".cache", folder);
     if (*folder && !myc_make_private_folder(folder)) {
         myc_log(context, "no kernel cache: %s is not a folder that only this user can write to",

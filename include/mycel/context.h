@@ -57,7 +57,8 @@ typedef struct mycel_context_options {
     size_t scratch_limit;
 
     /* Where compiled kernels are kept between runs; "" for nowhere.
-     * Default: $MYCEL_CACHE_DIR, else mycel/ in the user's cache folder. */
+     * Default: $MYCEL_CACHE_DIR, else mycel/ in the user's cache folder; but nowhere on PoCL, which
+     * keeps them itself. */
     const char *cache_dir;
 
     /* What `mycel tune` or mycel_tune found, which is read once, here; "" for none. It need not
