@@ -101,7 +101,7 @@ THREAD_KERNEL void winograd(LATTICE_ARGS, index_t blocks, int granule, int slice
     for (index_t unit; (unit = claim(&queue)) >= 0;) {
         place_block(&work, unit, tiles.count, blocks, granule, slices);
         work.thresholds = thresholds + unit / blocks * tiles.count + work.first_tile;
-        if (transform_input(input, &shape, &tiles, &work) > bearable_loss) {
+        if (!transform_input(input, &shape, &tiles, &work, bearable_loss)) {
             for (int t = 0; t < work.tiles; t++)
                 work.thresholds[t] = TILE_SPOILED;
             continue;

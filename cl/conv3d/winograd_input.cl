@@ -14,9 +14,10 @@ INLINE void transform_run(const cell_reader *cells, const box *run, int tiles,
     }
 }
 
-/* Returns the share of the block's outputs that are left to the repair. */
-OUTLINE float transform_input(const __global element_t *input, const geometry *shape,
-                              const tiling *tiles, const block *work)
+/* Gives up, and returns false, if more than `bearable_loss` of the outputs are left to the repair.
+ * A quarter of the block is sample enough. */
+OUTLINE bool transform_input(const __global element_t *input, const geometry *shape,
+                             const tiling *tiles, const block *work, float bearable_loss)
 {
     float lost = 0.0f;
     for (int first = 0, count; first < work->tiles; first += count) {
@@ -35,6 +36,8 @@ OUTLINE float transform_input(const __global element_t *input, const geometry *s
                           work->slots + channel / VEC * work->vector_step + first * SLOTS, seen);
         }
         lost += judge_run(input, shape, work, &run, first, count, seen);
+        if (4 * (first + count) >= work->tiles && lost > bearable_loss * (first + count))
+            return false;
     }
-    return lost / work->tiles;
+    return true;
 }
