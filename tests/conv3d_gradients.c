@@ -12,6 +12,7 @@ static const conv3d_kind kinds[] = {
     {"19x1x3x3x3", "--groups 19 --dilation 1,2,2 --activation relu", NULL, 19, 5},
     {"14x2x1x3x5", "--groups 7 --stride 1,2,2 --activation relu", NULL, 14, 5},
     {"40x70x1x1x1", "--stride 2,1,1", NULL, 70, 1},
+    {"54x12x1x1x1", "--groups 2", NULL, 24, 1},
     {"12x5x2x3x4", "--stride 3,2,2 --output-padding 2,1,0 --bias 5", "1,2,2", 12, 4},
     {"9x1x1x5x3", "--groups 9 --stride 1,2,2", NULL, 9, 5},
 };
@@ -50,6 +51,8 @@ static const struct {
      "direct:1,1,1,9,2,1,2"},
     {"conv3d --input 2x3x9x21x45 --weight 32x3x3x5x5 --stride 1,2,2 --pad-mode same",
      "direct:1,1,1,50"},
+    {"conv3d --input 2x9x21x45x54 --weight 32x54x1x1x1 --data-format NDHWC",
+     "swapped:1,1,1,9,2,2,2"},
     {"conv3d --input 2x32x5x9x21 --weight 32x32x3x3x3", "gemm:50,20,300,3"},
     {"conv3d --input 2x19x9x21x70 --weight 19x1x3x3x3 --groups 19", "split:1,2"},
     {"conv3d --input 2x19x9x21x70 --weight 19x1x3x3x3 --groups 19", "lanewise:2,3,1"},

@@ -2,8 +2,6 @@
 #include "conv3d/direct_task.cl"
 #include "conv3d/scatter.cl"
 
-#define LAST_FILTERS (OUT_CHANNELS - (PANELS - 1) * COLUMNS * VEC) /* In the last panel. */
-
 /* `earlier` has the sums of the blocks before this one. `filters` is a constant, which spares the
  * stores their branches. */
 INLINE void write_tile(const register_tile *tile, const task *work, const destination *to,

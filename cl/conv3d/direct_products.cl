@@ -10,10 +10,16 @@
 /* Where there is any, and a row is worth the look. */
 #define SKIPS_PADDING (!IN_PLACE && TAP_ROWS > 1 && KERNEL_W * IN_CHANNELS >= 8)
 
+/* The channels that follow one another in the cells and in the weights, and go in one loop. */
+#define RUN_CHANNELS (IN_PLACE && STORED_TAPS == 1 ? 64 : VEC)
+#define HAS_EVEN_RUNS                                                                              \
+    (IN_CHANNELS <= MIN(RUN_CHANNELS, STAGED_CHANNELS) ||                                          \
+     (IN_CHANNELS | STAGED_CHANNELS) % RUN_CHANNELS == 0)
+
 /* A short row of taps is unrolled, if the weights are so few that they need no fetching. */
-#define ROW_TERMS (KERNEL_W * MIN(IN_CHANNELS, VEC))
+#define ROW_TERMS (KERNEL_W * MIN(IN_CHANNELS, RUN_CHANNELS))
 #define UNROLLS_ROWS                                                                               \
-    (ROW_TERMS * COLUMNS <= 48 && (IN_CHANNELS < VEC || IN_CHANNELS % VEC == 0) &&                 \
+    (ROW_TERMS * COLUMNS <= 48 && HAS_EVEN_RUNS &&                                                 \
      OUT_CHANNELS * IN_CHANNELS * STORED_TAPS <= 1 << 15)
 #define FETCH_ROWS (KERNEL_W * IN_CHANNELS < VEC ? KERNEL_H : 1) /* Of taps, between fetches. */
 
@@ -64,8 +70,8 @@ typedef struct {
 } stage;
 
 /* Adds some rows of taps, over the staged channels, to the tile of `rows` listed outputs. */
-INLINE void multiply_block(register_tile *tile, int rows, const task *work, const stage *from,
-                           const __global int *windows, int first_row, int4 live,
+INLINE void multiply_block(register_tile *tile, int rows, int filters, const task *work,
+                           const stage *from, const __global int *windows, int first_row, int4 live,
                            weight_stream *weights, fetch_list *fetches)
 {
     const __global float *inputs[ROWS];
@@ -73,12 +79,12 @@ INLINE void multiply_block(register_tile *tile, int rows, const task *work, cons
     for (int r = 0; r < ROWS; r++)
         inputs[r] = from->cells + (index_t)windows[r] * CELL_FLOATS;
     const int column_step = CELL_STEP.x * CELL_FLOATS;
+    tile->filters = filters;
 
 #pragma unroll 1
-    for (int channel = 0; channel < from->channels; channel += VEC) {
-        const int lanes = IN_CHANNELS < VEC || IN_CHANNELS % VEC == 0
-                              ? MIN(IN_CHANNELS, VEC)
-                              : MIN(VEC, from->channels - channel);
+    for (int channel = 0; channel < from->channels; channel += RUN_CHANNELS) {
+        const int lanes = HAS_EVEN_RUNS ? MIN(IN_CHANNELS, RUN_CHANNELS)
+                                        : MIN(RUN_CHANNELS, from->channels - channel);
 #pragma unroll 1
         for (int z = MAX(live.x, first_row / KERNEL_H); z < live.y; z++) {
             const int skipped = BLOCK_ROWS < TAP_ROWS ? first_row - z * KERNEL_H : 0;
@@ -101,8 +107,7 @@ INLINE void multiply_block(register_tile *tile, int rows, const task *work, cons
                         if (i / lanes < from->live.x)
                             multiply_term(tile, rows, inputs,
                                           row + i / lanes * column_step + i % lanes, weights);
-                } else if (column_step == MIN(IN_CHANNELS, VEC) &&
-                           (IN_CHANNELS < VEC || IN_CHANNELS % VEC == 0))
+                } else if (column_step == MIN(IN_CHANNELS, RUN_CHANNELS) && HAS_EVEN_RUNS)
                     multiply_terms(tile, rows, inputs, row, from->live.x * lanes, weights);
                 else
 #pragma unroll 1
@@ -111,6 +116,7 @@ INLINE void multiply_block(register_tile *tile, int rows, const task *work, cons
             }
         }
     }
+    close_tile(tile);
 }
 
 INLINE void multiply_phase(const task *work, const destination *to, const stage *from, int count,
@@ -126,13 +132,15 @@ INLINE void multiply_phase(const task *work, const destination *to, const stage 
                 live.yw = min(live.yw, all_rows.yw);
             register_tile tile;
             clear_tile(&tile);
-            if (rows < ROWS)
-                multiply_block(&tile, ROWS - 1, work, from, work->list + i, block, live, weights,
-                               fetches);
+            if (NARROWS_LAST_PANEL && !REPAIRS && panel == PANELS - 1)
+                multiply_block(&tile, ROWS, LAST_FILTERS, work, from, work->list + i, block, live,
+                               weights, fetches);
+            else if (rows < ROWS)
+                multiply_block(&tile, ROWS - 1, PANEL_FILTERS, work, from, work->list + i, block,
+                               live, weights, fetches);
             else
-                multiply_block(&tile, ROWS, work, from, work->list + i, block, live, weights,
-                               fetches);
-            close_tile(&tile);
+                multiply_block(&tile, ROWS, PANEL_FILTERS, work, from, work->list + i, block, live,
+                               weights, fetches);
 
             __global floatv *sums = work->sums + sum_place(work, i, phase) +
                                     (panel - work->first_panel) * COLUMNS * work->sums_step;
@@ -182,7 +190,8 @@ OUTLINE void compute_listed(const __global element_t *input, const geometry *sha
                             const __global floatv *packed, fetch_list *fetches)
 {
     const int rows = PHASES > 1 ? WHOLE_D * WHOLE_H * MIN(WHOLE_W, JOINED_W) : TAP_ROWS;
-    schedule_fetches(fetches, (index_t)CEIL_DIV(IN_CHANNELS, VEC) * CEIL_DIV(rows, FETCH_ROWS) *
+    schedule_fetches(fetches, (index_t)CEIL_DIV(IN_CHANNELS, RUN_CHANNELS) *
+                                  CEIL_DIV(rows, FETCH_ROWS) *
                                   (work->end_panel - work->first_panel) * CEIL_DIV(count, ROWS));
     cut_into_tiles(shape, work, count);
     for (int first = 0; first < IN_CHANNELS; first += STAGED_CHANNELS) {

@@ -26,9 +26,9 @@ OUTLINE void gather_last_gradients(twins gate, const __global element_t *row, in
 INLINE void gather_gradient_row(twins gate, const __global element_t *row, index_t volume,
                                 int lanes, int count, __global floatv *cells)
 {
+#pragma unroll 4
     for (int i = 0; i < count && CHANNELS_LAST; i++) {
         const __global element_t *at = row + (index_t)i * CLASSES_W * ALL_OUT_CHANNELS;
-        fetch_ahead(at + (index_t)MAX(count, 8) * CLASSES_W * ALL_OUT_CHANNELS);
         cells[i] = load_gradients(gate, at, 1);
     }
 #pragma unroll 1
@@ -39,7 +39,6 @@ INLINE void gather_gradient_row(twins gate, const __global element_t *row, index
             for (int j = 0; j < SIDE; j++) {
                 const __global element_t *at =
                     row + MIN(square * SIDE + j, lanes - 1) * volume + first * CLASSES_W;
-                fetch_ahead(at + (index_t)MAX(count, 64) * CLASSES_W);
                 rows[j] = load_gradients(gate, at, CLASSES_W);
             }
             rows_to_cells(rows, square, cells + first);

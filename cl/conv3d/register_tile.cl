@@ -8,14 +8,26 @@
 #define OUT_VECTORS CEIL_DIV(OUT_CHANNELS, VEC)
 #define PANELS CEIL_DIV(OUT_VECTORS, COLUMNS) /* A panel is COLUMNS vectors of output channels. */
 
-/* Many CPUs multiply half a vector in half the time. */
-#define HAS_HALF_COLUMN (VEC == 16 && OUT_CHANNELS <= COLUMNS * VEC - SIDE)
-#define IS_HALF(column) (HAS_HALF_COLUMN && (column) == COLUMNS - 1)
+#define PANEL_FILTERS MIN(OUT_CHANNELS, COLUMNS *VEC)
+#define LAST_FILTERS (OUT_CHANNELS - (PANELS - 1) * COLUMNS * VEC) /* In the last panel. */
+
+/* Whether a narrower tile for the last panel saves a tenth of the work, and so is worth its code.
+ */
+#define NARROWS_LAST_PANEL                                                                         \
+    (PANELS > 1 && 10 * ((COLUMNS * VEC - LAST_FILTERS) / SIDE * SIDE) >= PANELS * COLUMNS * VEC)
 
 typedef struct {
     floatv sums[ROWS][COLUMNS];
     float_side halves[ROWS]; /* A half column's sums, until close_tile. */
+    int filters;             /* Those that are multiplied: a constant. */
 } register_tile;
+
+/* Many CPUs multiply half a vector in half the time. */
+INLINE bool is_half_column(const register_tile *tile, int column)
+{
+    const int filters = tile->filters - column * VEC;
+    return VEC > SIDE && filters > 0 && filters <= SIDE;
+}
 
 /* Weights are packed in the order of use, and those of the next pass are fetched during this one.
  */
@@ -42,6 +54,7 @@ INLINE int next_rows(int left)
 
 INLINE void clear_tile(register_tile *tile)
 {
+    tile->filters = PANEL_FILTERS;
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
 #pragma unroll
@@ -56,19 +69,21 @@ INLINE void multiply_input(register_tile *tile, int r, float input, const floatv
 {
 #pragma unroll
     for (int c = 0; c < COLUMNS; c++)
-        if (IS_HALF(c))
+        if (is_half_column(tile, c))
             tile->halves[r] += first_side((floatv)input) * first_side(filters[c]);
-        else
+        else if (c * VEC < tile->filters)
             tile->sums[r][c] += input * filters[c];
 }
 
 /* Follows the last multiply_input. */
 INLINE void close_tile(register_tile *tile)
 {
-#if HAS_HALF_COLUMN
+#if VEC > SIDE
 #pragma unroll
-    for (int r = 0; r < ROWS; r++)
-        tile->sums[r][COLUMNS - 1] = (floatv)(tile->halves[r], (float_side)0.0f);
+    for (int i = 0; i < ROWS * COLUMNS; i++)
+        if (is_half_column(tile, i % COLUMNS))
+            tile->sums[i / COLUMNS][i % COLUMNS] =
+                (floatv)(tile->halves[i / COLUMNS], (float_side)0.0f);
 #endif
 }
 

@@ -5,7 +5,8 @@
  * A box's outputs follow one another in its class.
  *
  * Defines: MOST_OUTPUTS in a box; SUMMED_BLOCKS, the most boxes in a worker's sums, which keeps
- * them accurate; and those of the included files. */
+ * them accurate; GRADIENTS_IN_PLACE; IS_SWAPPED, if the caller's channels are its filters and the
+ * reverse; and those of the included files. */
 #include "conv3d/weight_parts.cl"
 
 #include "common/work_queue.cl"
@@ -14,13 +15,7 @@
 #include "conv3d/weight_terms.cl"
 
 #define GRADIENT_STEP (MOST_OUTPUTS + VEC + 1)
-#define FETCH_INTERVAL 16 /* In outputs. */
-
-/* The tensor then holds a box's gradients just as the register tile wants them. */
-#define GRADIENTS_IN_PLACE                                                                         \
-    (CHANNELS_LAST && DTYPE == FLOAT32 && !ACTIVATION && GROUPS == 1 &&                            \
-     (PANELS == 1 || OUT_CHANNELS == 2 * COLUMNS * VEC) &&                                         \
-     CLASSES_D * CLASSES_H * CLASSES_W == 1 && (OUT_CHANNELS % VEC == 0 || HAS_MASKED_LOAD))
+#define FETCH_INTERVAL 32 /* In outputs. */
 
 INLINE floatv gradients_of(const __global float *first, index_t output, int column)
 {
@@ -131,6 +126,8 @@ INLINE void put_sums(floatv sums, int count, bool accumulate, __global float *at
         put_sum(((const float *)&sums)[i], accumulate, at + i);
 }
 
+#if !IS_SWAPPED
+
 /* The sums have vectors of filters, and the result has rows of terms. */
 OUTLINE void write_slice(const slice *shared_work, bool accumulate, __global float *result)
 {
@@ -157,6 +154,26 @@ OUTLINE void write_slice(const slice *shared_work, bool accumulate, __global flo
         }
     }
 }
+
+#else
+
+/* With one tap, a swapped result has the sums' own rows. */
+OUTLINE void write_slice(const slice *work, bool accumulate, __global float *result)
+{
+    for (int channel = 0; channel < work->channels; channel++) {
+        __global float *row =
+            result +
+            ((index_t)work->group * IN_CHANNELS + work->first_channel + channel) * OUT_CHANNELS;
+#pragma unroll 1
+        for (int v = 0; v < work->panels * COLUMNS; v++) {
+            const int filter = (work->first_panel * COLUMNS + v) * VEC;
+            put_sums(panel_sums(work, v / COLUMNS)[channel * COLUMNS + v % COLUMNS],
+                     OUT_CHANNELS - filter, accumulate, row + filter);
+        }
+    }
+}
+
+#endif
 
 /* `cuts` is as in weight_winograd.cl. `rooms` has the vectors for the patch (x), sums (y) and terms
  * (z). */

@@ -47,8 +47,8 @@ extern const operation myc_conv3d_operation, myc_conv3d_weight_operation, myc_co
 extern const algorithm myc_conv3d_gemm, myc_conv3d_direct, myc_conv3d_joined, myc_conv3d_winograd,
     myc_conv3d_planar, myc_conv3d_lanewise, myc_conv3d_depthwise, myc_conv3d_thin,
     myc_conv3d_winograd_gemm, myc_conv3d_implicit_local, myc_conv3d_implicit_cached;
-extern const algorithm myc_weight_winograd, myc_weight_direct, myc_weight_lanewise,
-    myc_weight_split, myc_weight_gemm;
+extern const algorithm myc_weight_winograd, myc_weight_direct, myc_weight_swapped,
+    myc_weight_lanewise, myc_weight_split, myc_weight_gemm;
 
 static inline const operation *conv3d_operation(mycel_pass pass)
 {

@@ -1,5 +1,7 @@
-/* The weight gradient for CPU devices, with no transform.
- * Settings: as in weight_winograd.c, for a tile of 1,1,1. A block is the most outputs in a box. */
+/* The weight gradient for CPU devices, with no transform. `swapped` is the same with the input and
+ * the output's gradient in each other's place, for a pointwise layer whose filters fill their
+ * vectors badly. Settings: as in weight_winograd.c, for a tile of 1,1,1. A block is the most
+ * outputs in a box. */
 #include "conv3d/planar_patch.h"
 #include "conv3d/weight_slices.h"
 
@@ -41,6 +43,20 @@ static bool is_planar(const conv3d_problem *problem, const device_facts *device)
 static bool is_in_place(const lattice *lattice, const device_facts *device)
 {
     return !is_planar(&lattice->problem, device) && myc_reads_in_place(lattice);
+}
+
+/* Whether the tensor holds a box's gradients just as the register tile wants them. A part of a
+ * vector is read with a mask, which CPUs with narrow vectors lack. */
+static bool has_gradients_in_place(const lattice *lattice, const device_facts *device,
+                                   const register_tile *registers)
+{
+    const conv3d_problem *problem = &lattice->problem;
+    const int64_t width = device->vector_width;
+    const bool has_masks = width >= 8 && !device->pairs_registers;
+    return problem->header.channels_last && problem->header.dtype == MYCEL_FLOAT32 &&
+           !problem->header.activation && problem->groups * volume_of(lattice->classes) == 1 &&
+           (registers->panels == 1 || problem->out_channels == 2 * registers->columns * width) &&
+           (problem->out_channels % width == 0 || has_masks);
 }
 
 /* At most `most` outputs that follow one another. */
@@ -110,14 +126,18 @@ static slicing_price price(const lattice *lattice, const device_facts *device,
         myc_byte_cycles((double)(s.rooms[PATCH_ROOM] + s.rooms[SUM_ROOM]) * line * 1.5, device);
     const double outputs =
         (double)conv3d_places(&lattice->problem) / (double)myc_lattice_boxes(lattice, s.box);
-    const double terms = (double)(s.channels * conv3d_taps(&lattice->problem));
+    const double terms =
+        (double)max64(s.channels * conv3d_taps(&lattice->problem), s.registers.rows - 1);
     const double vectors = (double)(s.panels * s.registers.columns);
 
     /* Each slice reads its operands from afar, though mostly behind the products. */
     const double reading =
         5 * outputs * (vectors + (double)s.channels / (double)device->vector_width);
-    const double gradients = vectors * (double)(s.box[DEPTH] * s.box[HEIGHT]) *
-                             myc_row_cycles(lattice, s.box[WIDTH], lattice->classes[WIDTH], device);
+    const double gradients =
+        has_gradients_in_place(lattice, device, &s.registers)
+            ? 0
+            : vectors * (double)(s.box[DEPTH] * s.box[HEIGHT]) *
+                  myc_row_cycles(lattice, s.box[WIDTH], lattice->classes[WIDTH], device);
     const double per_box = 300 + s.staging_cycles + gradients + reading +
                            terms * vectors * (outputs * fma_cycles(device) + 1 + move);
     const double write =
@@ -127,10 +147,10 @@ static slicing_price price(const lattice *lattice, const device_facts *device,
     return (slicing_price){unit * (double)ceil_div(s.units, s.workers), s.workers * s.workspace};
 }
 
-static const char *plan(const void *opaque, const device_facts *device, recipe *recipe)
+static const char *plan_either(const conv3d_problem *problem, bool is_swapped,
+                               const device_facts *device, recipe *recipe)
 {
     static const int64_t tile[] = {1, 1, 1};
-    const conv3d_problem *problem = opaque;
     const lattice lattice = myc_lattice_of(problem);
     const char *refusal = myc_lattice_refusal(&lattice, device);
     if (refusal)
@@ -163,12 +183,19 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     myc_define(program, "COLUMNS", registers.columns);
     myc_define(program, "IS_PLANAR", is_planar(problem, device));
     myc_define(program, "IN_PLACE", is_in_place(&lattice, device));
+    myc_define(program, "GRADIENTS_IN_PLACE", has_gradients_in_place(&lattice, device, &registers));
+    myc_define(program, "IS_SWAPPED", is_swapped);
     myc_define(program, "MOST_OUTPUTS", MOST_BLOCK);
     myc_define(program, "SUMMED_BLOCKS", SUMMED_BLOCKS);
     myc_set_kernel(recipe, SUM_PART, program, "weight_direct", 1);
     if (recipe->settings[PARTS] > 1)
         add_join(recipe, program, problem, recipe->settings[PARTS]);
     return NULL;
+}
+
+static const char *plan(const void *problem, const device_facts *device, recipe *recipe)
+{
+    return plan_either(problem, false, device, recipe);
 }
 
 static void run(launcher *launcher, const void *problem, const recipe *recipe, const void *opaque)
@@ -188,3 +215,34 @@ static void run(launcher *launcher, const void *problem, const recipe *recipe, c
 }
 
 const algorithm myc_weight_direct = {"direct", plan, NULL, run};
+
+static conv3d_problem swap_channels(const conv3d_problem *problem)
+{
+    conv3d_problem swapped = *problem;
+    swapped.in_channels = problem->out_channels;
+    swapped.out_channels = problem->in_channels;
+    return swapped;
+}
+
+static const char *plan_swapped(const void *opaque, const device_facts *device, recipe *recipe)
+{
+    const conv3d_problem *problem = opaque;
+    for (int axis = 0; axis < 3; axis++)
+        if (!window_is_pointwise(&problem->whole, axis) || problem->header.activation)
+            return "the layer is not pointwise, or has an activation";
+    const conv3d_problem swapped = swap_channels(problem);
+    return plan_either(&swapped, true, device, recipe);
+}
+
+static void run_swapped(launcher *launcher, const void *problem, const recipe *recipe,
+                        const void *opaque)
+{
+    const conv3d_operands *given = opaque;
+    const conv3d_problem swapped = swap_channels(problem);
+    conv3d_operands operands = *given;
+    operands.input = given->output;
+    operands.output = given->input;
+    run(launcher, &swapped, recipe, &operands);
+}
+
+const algorithm myc_weight_swapped = {"swapped", plan_swapped, NULL, run_swapped};
