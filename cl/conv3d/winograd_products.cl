@@ -13,11 +13,18 @@ INLINE void multiply_rows(int rows, __global floatv *slot, index_t vector_step, 
 #pragma unroll 1
     for (int channel = first_channel; channel < end_channel; channel += VEC) {
         const __global floatv *point = slot + channel / VEC * vector_step + 1;
+        /* A vector's inputs lie too far from the last one's for the hardware to foresee them. */
+        const __global floatv *next =
+            channel + VEC < end_channel
+                ? point + vector_step
+                : slot + first_channel / VEC * vector_step + 1 + rows * SLOTS;
         const __global float *inputs[ROWS];
 #pragma unroll
         for (int r = 0; r < ROWS; r++) {
             inputs[r] = (const __global float *)(point + r * SLOTS);
             if (r < rows)
+                fetch_near(next + r * SLOTS);
+            if (r < rows && first_vector == 0)
                 fetch_ahead(point + r * SLOTS + 1);
         }
         fetch_some(fetches);
