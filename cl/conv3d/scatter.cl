@@ -31,6 +31,19 @@ INLINE void scatter_channels_last(const sink *to, __global element_t *row, int c
                       row + (index_t)i * OUTPUT_STEP_W * ALL_OUT_CHANNELS, 1, 0);
 }
 
+/* `count` neighbours in one channel. */
+INLINE void write_stretch(const sink *to, const floatv *values, int count, __global element_t *at)
+{
+#pragma unroll 1
+    for (; count >= VEC; count -= VEC, at += VEC * OUTPUT_STEP_W)
+        write_outputs(&to->output, *values++, VEC, at, OUTPUT_STEP_W, 0);
+    if (count > 0)
+        write_outputs(&to->output, *values, count, at, OUTPUT_STEP_W, 0);
+}
+
+/* Memory takes a stretch of one channel far faster than a line of each by turns. */
+#define STRETCH_VECTORS 16
+
 INLINE void scatter_channels_first(const sink *to, __global element_t *row, int count,
                                    const __global floatv *sums)
 {
@@ -42,30 +55,21 @@ INLINE void scatter_channels_first(const sink *to, __global element_t *row, int 
         const float *scale = (const float *)&to->terms.scale + square * SIDE;
         const float *shift = (const float *)&to->terms.shift + square * SIDE;
         for (int first = 0, length; first < count; first += length) {
-            length = MIN(first == 0 && to_boundary > 0 ? to_boundary : VEC, count - first);
-            floatv rows[SIDE];
-            cells_to_rows(sums + first, square, rows);
-#pragma unroll
-            for (int j = 0; j < SIDE; j++)
-                rows[j] = (IS_SCALED ? rows[j] * scale[j] : rows[j]) + shift[j];
-
-            __global element_t *at = row + square * SIDE * volume + first * OUTPUT_STEP_W;
-            if (HAS_MASKED_STORE ? OUTPUT_STEP_W <= 2 : OUTPUT_STEP_W == 1 && length == VEC) {
-#pragma unroll
-                for (int j = 0; j < SIDE; j++)
-                    if (j < lanes)
-                        write_outputs(&to->output, rows[j], length, at + j * volume, OUTPUT_STEP_W,
-                                      0);
-            } else {
-                floatv spilled[SIDE];
-#pragma unroll
-                for (int j = 0; j < SIDE; j++)
-                    spilled[j] = rows[j];
+            length = MIN(first == 0 && to_boundary > 0 ? to_boundary : STRETCH_VECTORS * VEC,
+                         count - first);
+            floatv stretches[SIDE][STRETCH_VECTORS];
 #pragma unroll 1
-                for (int j = 0; j < lanes; j++)
-                    write_outputs(&to->output, spilled[j], length, at + j * volume, OUTPUT_STEP_W,
-                                  0);
+            for (int i = 0; i * VEC < length; i++) {
+                floatv rows[SIDE];
+                cells_to_rows(sums + first + i * VEC, square, rows);
+#pragma unroll
+                for (int j = 0; j < SIDE; j++)
+                    stretches[j][i] = (IS_SCALED ? rows[j] * scale[j] : rows[j]) + shift[j];
             }
+#pragma unroll 1
+            for (int j = 0; j < lanes; j++)
+                write_stretch(to, stretches[j], length,
+                              row + (square * SIDE + j) * volume + first * OUTPUT_STEP_W);
         }
     }
 }
