@@ -134,6 +134,7 @@ INLINE void gather_channels_first(const source_row *row, int count, __global flo
                 const intv is_real =
                     lanes_inside(x, row->width) & (IS_WHOLE ? live[0] : live[lane]);
                 const __global element_t *at = row->tensor + start[lane] + first * SPACING_W;
+                fetch_near(at + 2 * VEC * SPACING_W);
                 rows[j] = j < FOLDS * ALL_IN_CHANNELS
                               ? as_floatv(as_intv(read_every(row->gate, at, SPACING_W)) & is_real)
                               : (floatv)0.0f;
