@@ -32,6 +32,7 @@ THREAD_KERNEL void finish_groups(INPUT_ARGS, OUTPUT_ARGS, PARAMETER_ARGS, int gr
         measure_group(&from, first, count, 0, blocking_of(&from).count, is_fetched, totals, 0);
         for (int c = 0; c < count; c++)
             conclude_channel(&layer, &totals[c], first + c, channels);
+        to.measures_next = has_next;
         for (int image = 0; image < batch && output; image++) {
             const index_t start = element_of(image, first, 0, channels, volume);
             to.ahead = has_next ? count * volume : lead_of(&from, count, image, 1);

@@ -7,7 +7,8 @@ typedef struct {
     __global element_t *tensor; /* May be null. */
     const __global float *table;
     bool streams;
-    ptrdiff_t ahead; /* From what is read to what is fetched meanwhile. */
+    ptrdiff_t ahead;    /* From what is read to what is fetched meanwhile. */
+    bool measures_next; /* What is fetched will be measured, and so needs its input too. */
 } destination;
 
 #define OUTPUT_ARGS __global element_t *output, index_t output_offset, int streams
@@ -47,7 +48,7 @@ INLINE floatv fuse_at(const source *from, ptrdiff_t at, bool is_safe, floatv val
 
 INLINE void fetch_for_writing(const source *from, const destination *to, ptrdiff_t at, int vectors)
 {
-    if (!UNDOES || USES_BATCH)
+    if (!UNDOES || USES_BATCH || (FINISHES_GROUPS && to->measures_next))
         fetch_vectors(from->input + at + to->ahead, vectors);
     /* The table's loads crowd out some of the requests, so each line is asked for again. */
     if (CHANNELS_LAST && !UNDOES) {

@@ -35,12 +35,12 @@ static int64_t group_size(const batchnorm_problem *problem)
     return 2 * wanted >= whole ? max64(wanted / whole, 1) * whole : wanted;
 }
 
-/* Whether the cache holds two groups for each thread. */
+/* Whether the cache holds each thread's group, with room for the next to come in as it goes out. */
 static bool overlaps_groups(const batchnorm_problem *problem, const device_facts *device)
 {
     const int64_t tensors = problem->header.pass == MYCEL_FORWARD ? 1 : 2;
     const int64_t bytes = batchnorm_places(problem) * group_size(problem) * (int64_t)sizeof(float);
-    return bytes * tensors * threads_of(problem, device) <= device->cache_bytes / 4;
+    return bytes * tensors * threads_of(problem, device) <= device->cache_bytes * 2 / 3;
 }
 
 static int64_t parts_of(const batchnorm_problem *problem, const device_facts *device)
