@@ -26,7 +26,7 @@ INLINE floatv pool_down(const source *from, const __global element_t *at,
         values[i] = is_safe ? load_vector(tap) : load_between(tap, from->start, from->end);
         values[i] = IS_INSIDE(edge, y, H) & IS_INSIDE(edge, z, D) ? values[i] : (floatv)(-INFINITY);
         if (i == TAP_ROWS - 1)
-            fetch_onwards(tap, FETCH_DISTANCE);
+            fetch_onwards(tap);
     }
     return largest_of(values, TAP_ROWS);
 }

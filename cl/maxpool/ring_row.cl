@@ -19,7 +19,6 @@ typedef struct {
     const __global element_t *start, *end; /* Of the input. */
     int width, outputs;
     ptrdiff_t vectors; /* In each part of a ring's row. */
-    index_t ahead;     /* From what is read to what is fetched meanwhile. */
 } row_shape;
 
 #define CELL_VECTORS CEIL_DIV(PITCH, VEC)
@@ -52,8 +51,9 @@ INLINE void judge_row(const row_shape *shape, const __global element_t *row, boo
                 values[tap] =
                     is_safe ? load_vector(at) : load_between(at, shape->start, shape->end);
                 winners[tap] = columns[tap];
-                if (tap >= KERNEL_W - STRIDE_W)
-                    fetch_onwards(at, shape->ahead);
+                if (tap >= KERNEL_W - STRIDE_W &&
+                    (RUN % LINE_VECTORS != 0 || v % LINE_VECTORS == 0))
+                    fetch_onwards(at);
             }
             hold_tournament(values, winners, KERNEL_W);
             *to.maxima++ = values[0];
@@ -130,7 +130,7 @@ INLINE void judge_row(const row_shape *shape, const __global element_t *row, boo
             held[i] = is_safe ? load_vector(row + i * VEC)
                               : load_between(row + i * VEC, shape->start, shape->end);
             if (i < RUN * STRIDE_W && i % LINE_VECTORS == 0)
-                fetch_onwards(row + i * VEC, shape->ahead);
+                fetch_onwards(row + i * VEC);
         }
         const int left = first * STRIDE_W - PADDING_W;
         if (is_safe && left >= 0 && left + HELD * VEC <= shape->width && !IS_SHORT)

@@ -30,7 +30,7 @@ INLINE floatv pool_down(const output_row *row, index_t x, int number, bool is_sa
         const __global element_t *at = row->inputs[i] + x + number * VEC;
         values[i] = is_safe ? load_vector(at) : load_between(at, row->start, row->end);
         if (!IS_SHORT && IS_NEW_ROW(i) && number % LINE_VECTORS == 0)
-            fetch_onwards(at, FETCH_DISTANCE);
+            fetch_onwards(at);
     }
     return largest_of(values, TAP_ROWS);
 }
@@ -60,7 +60,7 @@ INLINE void pool_row(const output_row *row, int count, int left, int width, bool
     floatv maxima[RUN];
 #pragma unroll
     for (int i = 0; i < SHORT_ROW * VEC * STRIDE_H; i += LINE_ELEMENTS)
-        fetch_onwards(row->inputs[TAP_ROWS - 1] + i, FETCH_DISTANCE);
+        fetch_onwards(row->inputs[TAP_ROWS - 1] + i);
 #pragma unroll
     for (int i = 0; i < HELD + (RUN - 1) * STRIDE_W; i++) {
         columns[i] = i < SHORT_ROW ? pool_down(row, x, i, is_safe) : (floatv)(-INFINITY);

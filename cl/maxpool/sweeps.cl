@@ -60,24 +60,38 @@ INLINE ptrdiff_t gradient_place(size_t v)
                                              : v * VEC;
 }
 
-/* `gradients` is null for a row of outputs that does not exist. */
+#define HAS_WHOLE_RUNS (!CHANNELS_LAST || CELL_VECTORS % RUN == 0)
+
 INLINE void share_row(const ring *work, const __global element_t *gradients, int first_real)
 {
     const ptrdiff_t vectors = work->shape.vectors;
-    if (gradients && work->gradient_end - gradients >= vectors * VEC) {
-#pragma unroll RUN
-        for (ptrdiff_t v = 0; v < vectors; v++) {
-            fetch_onwards(gradients + gradient_place(v), FETCH_DISTANCE);
-            share_vector(work, v, load_vector(gradients + gradient_place(v)), first_real);
-        }
+    if (work->gradient_end - gradients >= vectors * VEC) {
+#pragma unroll 1
+        for (ptrdiff_t first = 0; first < vectors; first += RUN)
+#pragma unroll
+            for (int v = 0; v < RUN; v++) {
+                const __global element_t *at = gradients + gradient_place(first + v);
+                if (v % LINE_VECTORS == 0)
+                    fetch_onwards(at);
+                if (HAS_WHOLE_RUNS || first + v < vectors)
+                    share_vector(work, first + v, load_vector(at), first_real);
+            }
     } else {
 #pragma unroll 1
         for (ptrdiff_t v = 0; v < vectors; v++)
-            share_vector(work, v,
-                         gradients ? load_before(gradients + gradient_place(v), work->gradient_end)
-                                   : 0.0f,
+            share_vector(work, v, load_before(gradients + gradient_place(v), work->gradient_end),
                          first_real);
     }
+}
+
+/* In place of a row of outputs that does not exist. */
+INLINE void share_nothing(const ring *work)
+{
+#pragma unroll
+    for (int i = 0; i < TAP_ROWS; i++)
+#pragma unroll 1
+        for (ptrdiff_t v = 0; IS_NEW_ROW(i) && v < work->shape.vectors; v++)
+            work->rows[i].gradients[v] = 0.0f;
 }
 
 INLINE void turn(ring *work)
@@ -100,8 +114,7 @@ THREAD_KERNEL void maxpool_sweeps(MAXPOOL_ARGS, GRADIENT_ARGS, int streams, inde
     workspace += get_global_id(0) * workspace_step;
 
     ring work = {{input, input + planes * volume_of(input_size) * PITCH, input_size.x,
-                  output_size.x, IS_SHORT ? RUN : vectors,
-                  fetch_distance((index_t)MIN(STRIDE_H, input_size.y) * input_size.x * PITCH)},
+                  output_size.x, IS_SHORT ? RUN : vectors},
                  gradient + planes * volume_of(output_size) * PITCH};
 #pragma unroll
     for (int i = 0; i < TAP_ROWS; i++) {
@@ -147,13 +160,14 @@ THREAD_KERNEL void maxpool_sweeps(MAXPOOL_ARGS, GRADIENT_ARGS, int streams, inde
                              work.rows[i]);
             }
             const int3 outputs = (int3)(0, y, at.z);
-            share_row(&work,
-                      y >= first_shared && is_inside(outputs, output_size)
-                          ? gradient + (plane * volume_of(output_size) +
-                                        position_of(outputs, output_size)) *
-                                           PITCH
-                          : 0,
-                      MAX(-front, 0) * KERNEL_H + MAX(-top, 0));
+            if (y >= first_shared && is_inside(outputs, output_size))
+                share_row(&work,
+                          gradient +
+                              (plane * volume_of(output_size) + position_of(outputs, output_size)) *
+                                  PITCH,
+                          MAX(-front, 0) * KERNEL_H + MAX(-top, 0));
+            else
+                share_nothing(&work);
 #pragma unroll
             for (int i = 0; i < TAP_ROWS; i++) {
                 const int3 row = (int3)(0, top + i % KERNEL_H, front + i / KERNEL_H);

@@ -14,16 +14,10 @@
 
 #define FETCH_DISTANCE (8192 / (int)sizeof(element_t))
 
-/* For rows that are read side by side, and then again `step` further on. */
-INLINE index_t fetch_distance(index_t step)
-{
-    return step <= 32 * FETCH_DISTANCE ? CEIL_DIV(FETCH_DISTANCE, step) * step : FETCH_DISTANCE;
-}
-
 /* For input that is read in order. A busy core drops some requests, so it asks twice. */
-INLINE void fetch_onwards(const __global element_t *at, index_t distance)
+INLINE void fetch_onwards(const __global element_t *at)
 {
-    fetch_ahead(at + distance);
+    fetch_ahead(at + FETCH_DISTANCE);
     fetch_near(at + FETCH_DISTANCE / 4);
 }
 
