@@ -147,8 +147,8 @@ INLINE void multiply_phase(const task *work, const destination *to, const stage 
             const bool is_last =
                 first_channel + from->channels == IN_CHANNELS && block + BLOCK_ROWS >= TAP_ROWS;
             if (!WRITES_TILES || !(IS_ONE_BLOCK || is_last))
-                flush_tile(&tile, ROWS, first_channel == 0 && block == 0, sums, JOINED_W,
-                           work->sums_step);
+                flush_tile(&tile, rows < ROWS ? ROWS - 1 : ROWS, first_channel == 0 && block == 0,
+                           sums, JOINED_W, work->sums_step);
             else if (LAST_FILTERS < COLUMNS * VEC && panel == PANELS - 1)
                 write_tile(&tile, work, to, panel, i, MIN(rows, count - i), LAST_FILTERS, sums);
             else
