@@ -58,8 +58,9 @@ INLINE void drain(writer *out)
 INLINE void put(writer *out, const floatv *values, int vectors, index_t count)
 {
 #pragma unroll
-    for (int i = 0; i < vectors; i++)
-        store_floats(values[i], (float *)(out->pending + i) + out->count);
+    for (int i = 0; i < LONGEST_RUN; i++)
+        if (i < vectors)
+            store_floats(values[i], (float *)(out->pending + i) + out->count);
     out->count += MIN(count, vectors * VEC);
     if (out->count >= WRITER_BATCH)
         drain(out);
@@ -73,12 +74,16 @@ INLINE void put_run(writer *out, const floatv *values, int vectors, index_t coun
     if (is_whole && out->streams && vectors % LINE_VECTORS == 0 &&
         (size_t)out->next % LINE_BYTES == 0) {
 #pragma unroll
-        for (int i = 0; i < vectors; i++, out->next += VEC)
-            stream_vector(values[i], out->next);
+        for (int i = 0; i < LONGEST_RUN; i++)
+            if (i < vectors)
+                stream_vector(values[i], out->next + i * VEC);
+        out->next += vectors * VEC;
     } else if (is_whole && !out->streams) {
 #pragma unroll
-        for (int i = 0; i < vectors; i++, out->next += VEC)
-            store_vector(values[i], out->next);
+        for (int i = 0; i < LONGEST_RUN; i++)
+            if (i < vectors)
+                store_vector(values[i], out->next + i * VEC);
+        out->next += vectors * VEC;
     } else {
         put(out, values, vectors, count);
         if (out->count % LINE_ELEMENTS == 0)

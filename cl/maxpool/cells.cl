@@ -1,17 +1,13 @@
 /* Max pooling on a CPU device, channels last, with vectors along the channels. It reads and writes
  * in memory's order, and keeps the maxima down the columns that the next window shares.
  *
- * Defines: PITCH, the elements of a cell; and those of the included files. */
+ * Defines: those of the included files. */
+#include "maxpool/channels.cl"
 #include "maxpool/output_rows.cl"
-
-#define CELL_VECTORS CEIL_DIV(PITCH, VEC)
 
 /* The columns that one window hands to the next. */
 #define SHARED (DILATION_W == 1 ? MAX(KERNEL_W - STRIDE_W, 0) : 0)
 #define KEPT (PITCH <= 16384 / MAX(SHARED, 1) ? SHARED : 0) /* A thread's stack is small. */
-
-/* The vectors of channels that go together: others must not come between a line's. */
-#define TOGETHER (PITCH % LINE_ELEMENTS == 0 ? LINE_VECTORS : 1)
 
 INLINE floatv pool_down(const output_row *row, index_t x, int width, ptrdiff_t channel,
                         bool is_safe)
@@ -63,14 +59,7 @@ INLINE void pool_cell(const output_row *row, index_t left, int width, bool is_sa
 #pragma unroll
         for (int v = 0; v < TOGETHER; v++, kept += KEPT)
             maxima[v] = pool_window(row, left, width, channel + v * VEC, is_safe, kept);
-        if (!streams)
-            fetch_further(output + channel);
-#pragma unroll
-        for (int v = 0; v < TOGETHER; v++)
-            if (streams)
-                stream_vector(maxima[v], output + channel + v * VEC);
-            else
-                store_first(maxima[v], PITCH - channel - v * VEC, output + channel + v * VEC);
+        store_together(maxima, channel, streams, output);
     }
 }
 
@@ -115,8 +104,7 @@ THREAD_KERNEL void maxpool_cells(MAXPOOL_ARGS, int outgrows_cache)
     row_walk walk =
         start_walk(input + input_offset, input_size, output_size, padding, batch, channels, PITCH);
     output += output_offset + walk.first * output_size.x * PITCH;
-    const bool streams =
-        outgrows_cache && PITCH % LINE_ELEMENTS == 0 && (size_t)output % LINE_BYTES == 0;
+    const bool streams = outgrows_cache && can_stream_cells(output);
     for (int rows; (rows = rows_in_sheet(&walk)) > 0; next_sheet(&walk, rows))
 #pragma unroll 1
         for (int i = 0; i < rows; i++, output += (index_t)output_size.x * PITCH) {

@@ -1,187 +1,161 @@
 /* Max pooling's gradient on a CPU device, an axis at a time. A thread moves down the rows of
- * outputs with a ring of the input's rows, and makes three sweeps along the width, each of which
- * streams one tensor: it judges the new rows, shares the outputs' gradients among the rows, and
- * writes the rows that no later window reaches.
+ * outputs, and makes one sweep along each, which reads and writes all three tensors at once.
  *
- * Windows have no dilation and no gaps between them, and do not overlap in depth.
+ * Windows have no dilation and no gaps between them, and do not overlap in depth. A sheet is the
+ * rows under one depth of outputs. The sheets are stacked with padding between them, so that the
+ * sweeps go on from one to the next without starting afresh.
  *
  * Defines: those of the included files. */
-#include "maxpool/ring_row.cl"
+#include "maxpool/sweep_cells.cl"
+#include "maxpool/sweep_rows.cl"
+
+/* A row of outputs, or of the padding's below them. */
+typedef struct {
+    index_t plane; /* Or the image, if channels are last. */
+    int y, z;
+} stacked_row;
+
+INLINE stacked_row next_sheet(stacked_row at, int3 stack)
+{
+    const bool is_last = at.z + 1 == stack.z;
+    const stacked_row next = {at.plane + is_last, 0, is_last ? 0 : at.z + 1};
+    return next;
+}
+
+/* A row's number in its tensor, or -1 if it is padding. */
+INLINE index_t row_number(index_t plane, int y, int z, int3 size)
+{
+    return is_inside((int3)(0, y, z), size) ? (plane * size.z + z) * size.y + y : -1;
+}
 
 typedef struct {
-    row_shape shape;
-    const __global element_t *gradient_end;
-    ring_row rows[TAP_ROWS]; /* Under the outputs at hand. */
-} ring;
+    const __global element_t *tensor, *padding;
+    int3 size;
+    index_t rows;
+    int rows_in_reach; /* Of a sweep's stray reads. */
+} row_source;
 
-/* For the rows at the tensor's two ends, where a stray read would leave it. */
-OUTLINE void judge_with_care(row_shape shape, const __global element_t *row, ring_row to)
+INLINE row_source open_source(const __global element_t *tensor, const __global floatv *padding,
+                              index_t planes, int3 size, int margin)
 {
-    judge_row(&shape, row, false, to);
+    const row_source opened = {tensor, (const __global element_t *)padding, size,
+                               planes * size.z * size.y, CEIL_DIV(margin * VEC, size.x * PITCH)};
+    return opened;
 }
 
-/* `row` is null in the padding. */
-INLINE void take_row(const ring *work, const __global element_t *row, ring_row to)
+OUTLINE void copy_row(const __global element_t *from, int count, __global element_t *to)
 {
-    const row_shape *shape = &work->shape;
-    if (!row)
-#pragma unroll 1
-        for (ptrdiff_t v = 0; v < shape->vectors; v++)
-            to.maxima[v] = -INFINITY;
-    else if (row - shape->start >= PADDING_W && shape->end - row >= ROW_REACH(shape))
-        judge_row(shape, row, true, to);
-    else
-        judge_with_care(*shape, row, to);
+    for (int i = 0; i < count; i++)
+        to[i] = from[i];
 }
 
-/* Padding is minus infinity, and so the window's `first_real` row has to beat it by decree. */
-INLINE void share_vector(const ring *work, ptrdiff_t v, floatv gradients, int first_real)
+/* A row near one of the tensor's ends is read from a `copy`. It lowers `count` to the sweeps that
+ * can go on from this row by steps of `stride` rows. */
+INLINE const __global element_t *find_row(const row_source *from, index_t plane, int y, int z,
+                                          int stride, __global floatv *copy, int *count)
 {
-    floatv values[TAP_ROWS];
-    intv winners[TAP_ROWS];
-#pragma unroll
-    for (int i = 0; i < TAP_ROWS; i++) {
-        values[i] = work->rows[i].maxima[v];
-        winners[i] = MARK(MAX(i, first_real));
+    const index_t number = row_number(plane, y, z, from->size);
+    const index_t safe_rows = from->rows - from->rows_in_reach - number;
+    const __global element_t *row = from->tensor + number * from->size.x * PITCH;
+    if (number >= from->rows_in_reach && safe_rows > 0) {
+        *count = MIN(*count, CEIL_DIV(MIN(from->size.y - y, safe_rows), stride));
+        return row;
     }
-    hold_tournament(values, winners, TAP_ROWS);
-#pragma unroll
-    for (int i = 0; i < TAP_ROWS; i++) {
-        __global floatv *sum = work->rows[i].gradients + v;
-        *sum =
-            add_if_won(IS_NEW_ROW(i) ? 0.0f : *sum, MARK(i), winners[0], gradients, IS_NEW_ROW(i));
-    }
+    *count = 1;
+    if (number < 0 || number >= from->rows)
+        return from->padding;
+    copy_row(row, from->size.x * PITCH, (__global element_t *)copy);
+    return (__global element_t *)copy;
 }
 
-/* In a row of outputs. A cell's last vector may be a part of one. */
-INLINE ptrdiff_t gradient_place(size_t v)
+OUTLINE void sweep_down(const sweep *first, int count, writer shared_outs[KERNEL_D])
 {
-    return CHANNELS_LAST && PITCH % VEC != 0 ? v / CELL_VECTORS * PITCH + v % CELL_VECTORS * VEC
-                                             : v * VEC;
-}
-
-#define HAS_WHOLE_RUNS (!CHANNELS_LAST || CELL_VECTORS % RUN == 0)
-
-INLINE void share_row(const ring *work, const __global element_t *gradients, int first_real)
-{
-    const ptrdiff_t vectors = work->shape.vectors;
-    if (work->gradient_end - gradients >= vectors * VEC) {
-#pragma unroll 1
-        for (ptrdiff_t first = 0; first < vectors; first += RUN)
-#pragma unroll
-            for (int v = 0; v < RUN; v++) {
-                const __global element_t *at = gradients + gradient_place(first + v);
-                if (v % LINE_VECTORS == 0)
-                    fetch_onwards(at);
-                if (HAS_WHOLE_RUNS || first + v < vectors)
-                    share_vector(work, first + v, load_vector(at), first_real);
-            }
-    } else {
-#pragma unroll 1
-        for (ptrdiff_t v = 0; v < vectors; v++)
-            share_vector(work, v, load_before(gradients + gradient_place(v), work->gradient_end),
-                         first_real);
-    }
-}
-
-/* In place of a row of outputs that does not exist. */
-INLINE void share_nothing(const ring *work)
-{
-#pragma unroll
-    for (int i = 0; i < TAP_ROWS; i++)
-#pragma unroll 1
-        for (ptrdiff_t v = 0; IS_NEW_ROW(i) && v < work->shape.vectors; v++)
-            work->rows[i].gradients[v] = 0.0f;
-}
-
-INLINE void turn(ring *work)
-{
-    const ring before = *work;
-#pragma unroll
-    for (int i = 0; i < TAP_ROWS; i++)
-        work->rows[i] = before.rows[i / KERNEL_H * KERNEL_H + (i + STRIDE_H) % KERNEL_H];
-}
-
-/* `margin` and `row_step` are in vectors. */
-THREAD_KERNEL void maxpool_sweeps(MAXPOOL_ARGS, GRADIENT_ARGS, int streams, index_t vectors,
-                                  int margin, index_t row_step, __global floatv *workspace,
-                                  index_t workspace_step)
-{
-    const index_t planes = (index_t)batch * (channels / PITCH);
-    input += input_offset;
-    gradient += gradient_offset;
-    output += output_offset;
-    workspace += get_global_id(0) * workspace_step;
-
-    ring work = {{input, input + planes * volume_of(input_size) * PITCH, input_size.x,
-                  output_size.x, IS_SHORT ? RUN : vectors},
-                 gradient + planes * volume_of(output_size) * PITCH};
-#pragma unroll
-    for (int i = 0; i < TAP_ROWS; i++) {
-        __global floatv *first = workspace + 3 * i * row_step + margin;
-        const ring_row row = {first, (__global intv *)(first + row_step), first + 2 * row_step};
-        work.rows[i] = row;
-#pragma unroll 1
-        for (index_t v = -margin; v < row_step - margin; v++) {
-            row.winners[v] = -1;
-            row.gradients[v] =
-                0.0f; /* Even a masked load is slow on a page that was never touched. */
-        }
-    }
-
-    /* A step is a row of outputs. Those past the last real one finish the input's rows. */
-    const int3 steps = (int3)(1, CEIL_DIV(input_size.yz + padding.yz, AXES(STRIDE).yz));
-    const index_t end = share_start(planes * volume_of(steps), get_global_id(0) + 1);
-    floatv pending[KERNEL_D][WRITER_VECTORS];
+    sweep row = *first;
     writer outs[KERNEL_D];
 #pragma unroll
-    for (int i = 0; i < KERNEL_D; i++) {
-        const writer out = {output, pending[i], 0, streams};
-        outs[i] = out;
-    }
-
-    for (index_t step = share_start(planes * volume_of(steps), get_global_id(0)); step < end;) {
-        index_t plane = step;
-        const int3 at = take_coordinates(&plane, steps);
-        const int count = MIN(steps.y - at.y, end - step);
-        const int front = at.z * STRIDE_D - padding.z;
-        const int first_shared = MAX(at.y - (COVER(H) - 1), 0);
-        const index_t start = plane * volume_of(input_size);
-        for (int y = first_shared - (COVER(H) - 1); y < at.y + count; y++) {
-            const int top = y * STRIDE_H - padding.y;
+    for (int z = 0; z < KERNEL_D; z++)
+        outs[z] = shared_outs[z];
+    const ptrdiff_t step = row.width * PITCH * STRIDE_H;
+#pragma unroll 1
+    for (; count > 0; count--, row.gradients += row.outputs * PITCH) {
+        sweep_row(&row, outs);
 #pragma unroll
-            for (int i = 0; i < TAP_ROWS; i++) {
-                const int3 row = (int3)(0, top + i % KERNEL_H, front + i / KERNEL_H);
-                if (IS_NEW_ROW(i))
-                    take_row(&work,
-                             is_inside(row, input_size)
-                                 ? input + (start + position_of(row, input_size)) * PITCH
-                                 : 0,
-                             work.rows[i]);
-            }
-            const int3 outputs = (int3)(0, y, at.z);
-            if (y >= first_shared && is_inside(outputs, output_size))
-                share_row(&work,
-                          gradient +
-                              (plane * volume_of(output_size) + position_of(outputs, output_size)) *
-                                  PITCH,
-                          MAX(-front, 0) * KERNEL_H + MAX(-top, 0));
-            else
-                share_nothing(&work);
-#pragma unroll
-            for (int i = 0; i < TAP_ROWS; i++) {
-                const int3 row = (int3)(0, top + i % KERNEL_H, front + i / KERNEL_H);
-                if (i % KERNEL_H < STRIDE_H && y >= at.y && is_inside(row, input_size)) {
-                    move_writer(&outs[i / KERNEL_H],
-                                output + (start + position_of(row, input_size)) * PITCH);
-                    write_row(&work.shape, work.rows[i], &outs[i / KERNEL_H]);
-                }
-            }
-            turn(&work);
+        for (int i = 0; i < LAST_ROWS; i++) {
+            row.inputs[NEW_ROW(i)] += step;
+            row.results[i] += step;
         }
-        step += count;
     }
 #pragma unroll
-    for (int i = 0; i < KERNEL_D; i++)
-        close_writer(&outs[i]);
+    for (int z = 0; z < KERNEL_D; z++)
+        shared_outs[z] = outs[z];
+}
+
+/* A thread's memory has what is handed down, the spare memory, and then rows with a `margin` on
+ * each side: the two tensors' padding, and the copies. Sizes are in vectors. */
+THREAD_KERNEL void maxpool_sweeps(MAXPOOL_ARGS, GRADIENT_ARGS, int outgrows_cache, int sheet_rows,
+                                  index_t handed_room, index_t spare_room, int margin,
+                                  index_t row_room, __global floatv *workspace,
+                                  index_t workspace_step)
+{
+    workspace += get_global_id(0) * workspace_step;
+    __global floatv *rows = workspace + handed_room + spare_room + margin;
+    for (index_t v = 0; v < handed_room + spare_room + row_room; v++)
+        workspace[v] = 0.0f;
+    for (index_t v = 0; v < row_room - margin; v++)
+        store_vector(-INFINITY, (__global element_t *)(rows + row_room) + v * VEC);
+    __global floatv *copies = rows + 2 * row_room;
+
+    const index_t planes = (index_t)batch * (channels / PITCH);
+    const row_source inputs =
+        open_source(input + input_offset, rows + row_room, planes, input_size, margin);
+    const row_source gradients =
+        open_source(gradient + gradient_offset, rows, planes, output_size, margin);
+    output += output_offset;
+    floatv pending[KERNEL_D][WRITER_VECTORS];
+    writer outs[KERNEL_D];
+    for (int z = 0; z < KERNEL_D; z++) {
+        const writer out = {output, pending[z], 0, outgrows_cache};
+        outs[z] = out;
+    }
+    sweep row = {.width = input_size.x,
+                 .outputs = output_size.x,
+                 .handed_down = workspace,
+                 .spare = workspace + handed_room,
+                 .streams = outgrows_cache && can_stream_cells(output)};
+
+    const int3 stack = (int3)(1, sheet_rows, CEIL_DIV(input_size.z + padding.z, STRIDE_D));
+    const index_t first = share_start(planes * volume_of(stack), get_global_id(0));
+    const index_t end = share_start(planes * volume_of(stack), get_global_id(0) + 1);
+    /* The first row to be written needs the windows over it, and those need all their rows. */
+    const index_t earliest = first - 2 * (COVER(H) - 1);
+    const index_t planes_before = CEIL_DIV(MAX(-earliest, 0), volume_of(stack));
+    index_t plane = earliest + planes_before * volume_of(stack);
+    const int3 start = take_coordinates(&plane, stack);
+    stacked_row at = {plane - planes_before, start.y, start.z};
+    for (index_t step = earliest; step < end;) {
+        const int top = at.y * STRIDE_H - padding.y, front = at.z * STRIDE_D - padding.z;
+        int count = MIN(end - step, sheet_rows - at.y);
+#pragma unroll
+        for (int i = 0; i < LAST_ROWS; i++) {
+            const int y = top + i % STRIDE_H, z = i / STRIDE_H;
+            const int past = y + HANDED_ROWS - sheet_rows * STRIDE_H;
+            const stacked_row sheet = past < 0 ? at : next_sheet(at, stack);
+            row.inputs[NEW_ROW(i)] = find_row(
+                &inputs, sheet.plane, past < 0 ? y + HANDED_ROWS : past,
+                sheet.z * STRIDE_D - padding.z + z, STRIDE_H, copies + (1 + i) * row_room, &count);
+            const index_t number =
+                step < first ? -1 : row_number(at.plane, y, front + z, input_size);
+            row.results[i] = number < 0 ? 0 : output + number * input_size.x * PITCH;
+            count = number < 0 || past >= 0 ? 1 : count;
+        }
+        row.gradients = find_row(&gradients, at.plane, at.y, at.z, 1, copies, &count);
+        row.first_real = MAX(-front, 0) * KERNEL_H + MAX(-top, 0);
+        sweep_down(&row, count, outs);
+        step += count;
+        at.y += count;
+        if (at.y == sheet_rows)
+            at = next_sheet(at, stack);
+    }
+    for (int z = 0; z < KERNEL_D * !CHANNELS_LAST; z++)
+        close_writer(&outs[z]);
 }

@@ -3,40 +3,64 @@
 
 /* A worker's memory, in vectors. */
 typedef struct layout {
-    int64_t run, vectors, margin, row_step, workspace;
+    int64_t handed_room, spare_room, margin, row_room, workspace;
     int64_t workers;
 } layout;
+
+/* The vectors of channels-first windows that go together: enough for whole lines. */
+static int64_t run_of(const window *window)
+{
+    return window->stride[WIDTH] == 1 ? 2 : 1;
+}
+
+static int64_t name_bits(const window *window)
+{
+    int64_t bits = 0;
+    while (1 << bits < window->kernel[WIDTH])
+        bits++;
+    return bits;
+}
+
+/* The rows of outputs, and enough more that no window sees the rows of two sheets. */
+static int64_t sheet_rows(const window *window)
+{
+    const int64_t stride = window->stride[HEIGHT];
+    const int64_t reach = (window->output[HEIGHT] - 1) * stride + window->kernel[HEIGHT];
+    return ceil_div(
+        max64(window->input[HEIGHT] + window->before[HEIGHT], reach - window->before[HEIGHT]),
+        stride);
+}
 
 static layout layout_of(const maxpool_problem *problem, const device_facts *device)
 {
     const window *window = &problem->window;
+    const int64_t *kernel = window->kernel;
+    const int64_t *stride = window->stride;
     const int64_t width = device->vector_width;
-    const int64_t cover = cover_of(window, WIDTH);
-    const int64_t windows =
-        ceil_div(window->input[WIDTH] + window->before[WIDTH], window->stride[WIDTH]);
+    const int64_t last_rows = kernel[DEPTH] * stride[HEIGHT];
     layout l = {.workers = threads_for(maxpool_inputs(problem), device)};
+    int64_t windows = 0;
     if (problem->header.channels_last) {
         const int64_t cell = ceil_div(problem->channels, width);
-        l.run = even_part(cell, LONGEST_RUN);
-        l.vectors = window->output[WIDTH] * cell;
-        l.margin = (cover - 1) * cell;
-        l.row_step = (l.margin + windows * cell + l.run) | 1;
+        windows = window->output[WIDTH] * cell;
+        l.spare_room = cell * last_rows * (kernel[WIDTH] - stride[WIDTH]);
+        l.margin = problem->channels % width != 0;
     } else {
-        const int64_t needed = ceil_div(windows, width);
-        const bool is_short = needed <= LONGEST_RUN && window->stride[WIDTH] <= 2;
-        l.run = is_short ? needed : max64(LONGEST_RUN / window->stride[WIDTH], 1);
-        l.vectors = round_up(needed, l.run);
-        l.margin = ceil_div(cover, width);
-        l.row_step = (2 * l.margin + l.vectors) | 1;
+        const int64_t run = run_of(window);
+        windows = 1 + round_up(ceil_div(window->input[WIDTH], stride[WIDTH] * width), run);
+        l.spare_room = stride[HEIGHT] > 1 ? windows * stride[WIDTH] * last_rows : 0;
+        l.margin = (run + 1) * stride[WIDTH] + ceil_div(kernel[WIDTH], width) + 1;
     }
-    l.workspace = capped_product(3 * window->kernel[DEPTH] * window->kernel[HEIGHT], l.row_step);
-    l.workspace += WORKSPACE_GAP;
+    const int64_t handed_rows = kernel[HEIGHT] - stride[HEIGHT];
+    l.handed_room = handed_rows > 0 ? windows * kernel[DEPTH] * (2 * handed_rows + 1) : 0;
+    const int64_t longest = max64(window->input[WIDTH], window->output[WIDTH]);
+    l.row_room = ceil_div(longest * cell_pitch(problem), width) + 2 * l.margin;
+    l.workspace = l.handed_room + l.spare_room + (3 + last_rows) * l.row_room + WORKSPACE_GAP;
     return l;
 }
 
-static const char *plan(const void *opaque, const device_facts *device, recipe *recipe)
+static const char *refusal_of(const maxpool_problem *problem, const device_facts *device)
 {
-    const maxpool_problem *problem = opaque;
     const window *window = &problem->window;
     const char *refusal = myc_maxpool_cpu_refusal(problem, device);
     if (refusal)
@@ -47,20 +71,32 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
         window->kernel[HEIGHT] < window->stride[HEIGHT] ||
         window->kernel[WIDTH] < window->stride[WIDTH])
         return "the windows overlap in depth, or have gaps between them";
+    if (window->kernel[HEIGHT] * name_bits(window) > 31 ||
+        (!problem->header.channels_last && cover_of(window, WIDTH) > device->vector_width))
+        return "the window is too large";
+    if (window->input[WIDTH] * cell_pitch(problem) > 1 << 24)
+        return "a row has more than 2^24 elements";
+    return NULL;
+}
+
+static const char *plan(const void *opaque, const device_facts *device, recipe *recipe)
+{
+    const maxpool_problem *problem = opaque;
+    const window *window = &problem->window;
+    const char *refusal = refusal_of(problem, device);
+    if (refusal)
+        return refusal;
 
     const layout l = layout_of(problem, device);
-    recipe->scratch_bytes[0] = capped_product(l.workspace, l.workers * vector_bytes(device));
+    recipe->scratch_bytes[0] = l.workspace * l.workers * vector_bytes(device);
     program_spec *program = myc_maxpool_cpu_program(recipe, "maxpool/sweeps.cl", problem);
     myc_define(program, "PADDING_W", window->before[WIDTH]);
     myc_define(program, "PITCH", cell_pitch(problem));
-    myc_define(program, "RUN", l.run);
-    myc_define(program, "IS_SHORT", !problem->header.channels_last && l.vectors == l.run);
+    myc_define(program, "RUN", run_of(window));
+    myc_define(program, "NAME_BITS", name_bits(window));
     myc_set_kernel(recipe, 0, program, "maxpool_sweeps", 1);
-    /* Bands do better on rows too short to sweep, and on cells that have one window each. */
-    const bool is_second = problem->header.channels_last
-                               ? cover_of(window, HEIGHT) * cover_of(window, WIDTH) == 1
-                               : window->input[WIDTH] < 24;
-    recipe->cost = is_second ? SECOND_BEST : PREFERRED;
+    /* Bands do better on rows too short to sweep. */
+    recipe->cost = window->input[WIDTH] * cell_pitch(problem) < 24 ? SECOND_BEST : PREFERRED;
     return NULL;
 }
 
@@ -70,8 +106,9 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
     const maxpool_operands *operands = tensors;
     const layout l = layout_of(problem, &recipe->device);
     LAUNCH(launcher, 0, l.workers, MAXPOOL_ARGS(problem, operands), GRADIENT_ARGS(operands),
-           streams_arg(problem, &recipe->device), index_arg(l.vectors), int_arg(l.margin),
-           index_arg(l.row_step), scratch_arg(launcher, 0), index_arg(l.workspace));
+           streams_arg(problem, &recipe->device), int_arg(sheet_rows(&problem->window)),
+           index_arg(l.handed_room), index_arg(l.spare_room), int_arg(l.margin),
+           index_arg(l.row_room), scratch_arg(launcher, 0), index_arg(l.workspace));
 }
 
 const algorithm myc_maxpool_sweeps = {"sweeps", plan, NULL, run};

@@ -1,0 +1,106 @@
+/* A sweep with channels last, in memory's order. A window writes the columns that no later one
+ * reaches, and hands the others' gradients across in the sweep's spare memory.
+ *
+ * Defines: those of the included files. */
+#include "maxpool/sweep.cl"
+
+#if CHANNELS_LAST
+
+#define HANDED_COLUMNS (KERNEL_W - STRIDE_W)
+
+/* A tap in the padding takes the nearest column's value and name. */
+INLINE verdict judge_cell(const sweep *row, int tap_row, ptrdiff_t left, ptrdiff_t channel,
+                          bool is_inner, bool fetches)
+{
+    floatv values[KERNEL_W];
+    intv taps[KERNEL_W];
+#pragma unroll
+    for (int tap = 0; tap < KERNEL_W; tap++) {
+        const ptrdiff_t column = is_inner ? left + tap : MIN(MAX(left + tap, 0), row->width - 1);
+        const __global element_t *at = row->inputs[tap_row] + column * PITCH + channel;
+        values[tap] = load_vector(at);
+        taps[tap] = (int)(column - left);
+        if (fetches && tap >= HANDED_COLUMNS)
+            fetch_onwards(at);
+    }
+    return judge(values, taps, tap_row);
+}
+
+INLINE void undo_window(const sweep *row, ptrdiff_t x, bool is_inner)
+{
+    const ptrdiff_t left = x * STRIDE_W - PADDING_W;
+    const __global element_t *gradients = row->gradients + x * PITCH;
+    __global floatv *down = row->handed_down + x * CELL_VECTORS * HANDED_DOWN;
+    __global floatv *across = row->spare;
+#pragma unroll 1
+    for (ptrdiff_t channel = 0; channel < PITCH; channel += TOGETHER * VEC) {
+        fetch_onwards(gradients + channel);
+        floatv sums[LAST_ROWS][KERNEL_W][TOGETHER];
+#pragma unroll
+        for (int v = 0; v < TOGETHER; v++, down += HANDED_DOWN) {
+            verdict rows[TAP_ROWS];
+#pragma unroll
+            for (int i = 0; i < TAP_ROWS; i++)
+                if (IS_NEW_ROW(i))
+                    rows[i] = judge_cell(row, i, left, channel + v * VEC, is_inner, v == 0);
+            undo_windows(rows, load_vector(gradients + channel + v * VEC), row->first_real, down);
+#pragma unroll
+            for (int i = 0; i < LAST_ROWS; i++, across += HANDED_COLUMNS)
+#pragma unroll
+                for (int tap = 0; tap < KERNEL_W; tap++) {
+                    const floatv share = share_of(rows, i, tap);
+                    sums[i][tap][v] = tap < HANDED_COLUMNS ? across[tap] + share : share;
+                    if (tap >= STRIDE_W)
+                        across[tap - STRIDE_W] = sums[i][tap][v];
+                }
+        }
+#pragma unroll
+        for (int i = 0; i < LAST_ROWS; i++)
+#pragma unroll
+            for (int tap = 0; tap < STRIDE_W; tap++)
+                if (row->results[i] && (is_inner || (size_t)(left + tap) < row->width))
+                    store_together(sums[i][tap], channel, row->streams,
+                                   row->results[i] + (left + tap) * PITCH);
+    }
+}
+
+/* The columns that the last window left, and any beyond it. That leaves only zeros handed across,
+ * since the padding wins nothing. */
+INLINE void write_rest(const sweep *row, int last_row)
+{
+    const ptrdiff_t first = row->outputs * STRIDE_W - PADDING_W;
+#pragma unroll 1
+    for (ptrdiff_t tap = MAX(-first, 0); first + tap < row->width; tap++)
+#pragma unroll 1
+        for (ptrdiff_t v = 0; v < CELL_VECTORS; v += TOGETHER) {
+            floatv sums[TOGETHER] = {0.0f};
+#pragma unroll
+            for (int i = 0; i < TOGETHER; i++)
+                if (tap < HANDED_COLUMNS) {
+                    const ptrdiff_t at = ((v + i) * LAST_ROWS + last_row) * HANDED_COLUMNS + tap;
+                    sums[i] = row->spare[at];
+                    row->spare[at] = 0.0f;
+                }
+            if (row->results[last_row])
+                store_together(sums, v * VEC, row->streams,
+                               row->results[last_row] + (first + tap) * PITCH);
+        }
+}
+
+/* The writers are for channels first. */
+INLINE void sweep_row(const sweep *row, writer *outs)
+{
+    const int inner_end = inner_windows_end(row);
+    for (ptrdiff_t x = 0; x < row->outputs;)
+        if (x * STRIDE_W < PADDING_W || x >= inner_end)
+            undo_window(row, x++, false);
+        else
+#pragma unroll 1
+            for (; x < inner_end; x++)
+                undo_window(row, x, true);
+#pragma unroll
+    for (int i = 0; i < LAST_ROWS; i++)
+        write_rest(row, i);
+}
+
+#endif
