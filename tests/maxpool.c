@@ -98,6 +98,41 @@ TEST_EACH(maxpool, gradients_of_short_and_long_rows, gradient_kinds)
     }
 }
 
+/* Whole lines are streamed only from an aligned tensor, and the widest cells keep no columns. */
+Test(maxpool, aligned_and_very_wide_cells)
+{
+    static const char *const shapes[] = {"3x32x5x9", "1x8208x3x4"};
+    device()->facts.cache_bytes = device()->facts.core_cache_bytes = 1 << 12;
+    uint64_t seed = 0;
+    for (int i = 0; i < 2 * COUNT_OF(shapes); i++) {
+        char problem[256] = "";
+        APPEND(problem, "maxpool2d --input %s --kernel-size 3 --pad-mode same --pass %s",
+               shapes[i / 2], pass_names[i % 2]);
+        job job = make_job(problem, MYCEL_CHANNELS_LAST, MYCEL_FLOAT32);
+        job.is_guarded = false;
+        roughen(&job, &seed);
+        expect_contract(&job, &any_data);
+    }
+}
+
+/* A window can then reach past the next plane's first row, and a thread can start in any plane. */
+Test(maxpool, gradients_of_planes_lower_than_their_window)
+{
+    uint64_t seed = 0;
+    FOR_EACH_LAYOUT (format)
+        for (int height = 1; height <= 4; height++) {
+            char problem[256] = "";
+            APPEND(problem,
+                   "maxpool2d --input 300x3x%dx40 --kernel-size 7,2 --stride 2,1 --pad-mode same "
+                   "--pass backward-data",
+                   height);
+            job job = make_job(problem, format, MYCEL_FLOAT32);
+            roughen(&job, &seed);
+            cr_expect(run_with(&job, "sweeps", &any_data), "%s", mycel_last_error());
+            myc_job_close(&job);
+        }
+}
+
 TEST_EACH(maxpool, other_cpus, vector_widths)
 {
     pretend_to_be_cpu(vector_widths[*row]);

@@ -115,6 +115,8 @@ Test(selection, a_cpus_defaults)
         {"maxpool2d --input 8x64x14x14 --kernel-size 3 --stride 2 --pass backward-data", "planes"},
         {"maxpool2d --input 8x64x14x14 --kernel-size 3 --pad-mode same --pass backward-data",
          "flat"},
+        {"maxpool3d --input 1x16x16x28x28 --kernel-size 3 --pad-mode same --pass backward-data",
+         "flat"},
         {"maxpool2d --input 8x64x112x112 --kernel-size 3", "vector"},
     };
     for (int i = 0; i < COUNT_OF(expected); i++)

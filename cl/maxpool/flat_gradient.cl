@@ -23,29 +23,35 @@ INLINE floatv read_source(const source *from, ptrdiff_t at)
 
 typedef struct {
     int taps, padding;
-    ptrdiff_t unit;             /* From one cell to the next. */
-    const __global uint *masks; /* The first vector's. */
-    __global intv *winners;     /* Marks of taps. Before and after the stretch there are none. */
+    ptrdiff_t unit;                  /* From one cell to the next. */
+    const __global lane_mask *masks; /* The first vector's. */
+    __global intv *winners;          /* Before and after the stretch there are none. */
 } axis;
 
-#define NO_WINNER (-1)
+#define NO_WINNER 1
 
-/* The contest starts from the one tap that is never padding. */
+/* The contest starts from the one tap that is never padding, and goes to those before it first. */
+INLINE int tap_in_turn(const axis *along, int turn)
+{
+    return turn <= along->padding ? along->padding - turn : turn;
+}
+
+/* A winner is minus its turn, so the first comparison's result needs no more work. */
 INLINE floatv judge(const axis *along, const source *from, ptrdiff_t v, intv *winners)
 {
-    const __global uint *masks = along->masks + v * (sizeof(edges) / sizeof(uint));
+    const __global lane_mask *masks = along->masks + v * EDGE_MASKS;
     floatv best = read_source(from, v * VEC);
-    *winners = MARK(along->padding);
+    *winners = 0;
 #pragma unroll
-    for (int i = 1; i < LONGEST; i++) {
-        const int tap = i <= along->padding ? along->padding - i : i;
+    for (int turn = 1; turn < LONGEST; turn++) {
+        const int tap = tap_in_turn(along, turn);
         if (tap >= along->taps)
             continue;
         const floatv values = read_source(from, v * VEC + (tap - along->padding) * along->unit);
-        const intv wins = lanes_of(masks[tap]) &
+        const intv wins = convert_intv(masks[tap]) &
                           (tap < along->padding ? ~beats(best, values) : beats(values, best));
         best = wins ? values : best;
-        *winners = wins ? (intv)MARK(tap) : *winners;
+        *winners = turn == 1 ? wins : as_intv(wins ? as_floatv((intv)-turn) : as_floatv(*winners));
     }
     return best;
 }
@@ -55,13 +61,14 @@ INLINE floatv collect(const axis *along, const source *gradients, ptrdiff_t v)
 {
     floatv sum = 0.0f;
 #pragma unroll
-    for (int tap = 0; tap < LONGEST; tap++) {
+    for (int turn = 0; turn < LONGEST; turn++) {
+        const int tap = tap_in_turn(along, turn);
         if (tap >= along->taps)
             continue;
         const ptrdiff_t window = v * VEC + (along->padding - tap) * along->unit;
         const intv winners = as_intv(load_global_floats((__global float *)along->winners + window));
-        const floatv gradient = read_source(gradients, window);
-        sum = winners != MARK(tap) ? sum : tap == 0 ? gradient : sum + gradient;
+        const floatv won = as_floatv(as_intv(read_source(gradients, window)) & (winners == -turn));
+        sum = turn == 0 ? won : sum + won;
     }
     return sum;
 }

@@ -10,11 +10,15 @@
 /* `stretch` is in elements. */
 #define STRETCH_ARGS int stretch, __global floatv *workspace, index_t workspace_step
 
-/* For one vector of outputs and each tap along each axis, a bit for each lane: is the tap inside?
- */
+/* All ones in the lanes where a tap is inside. Bytes widen as they are loaded. */
+typedef VECTOR_OF(char) lane_mask;
+
+/* For one vector of outputs, and each tap along each axis. */
 typedef struct {
-    uint W[KERNEL_W], H[KERNEL_H], D[KERNEL_D];
+    lane_mask W[KERNEL_W], H[KERNEL_H], D[KERNEL_D];
 } edges;
+
+#define EDGE_MASKS (KERNEL_W + KERNEL_H + KERNEL_D)
 
 /* The vectors that go together. Large windows would only take longer to compile. */
 #define RUN (TAP_ROWS + KERNEL_W <= 12 ? LONGEST_RUN : 1)
@@ -22,33 +26,20 @@ typedef struct {
 /* In cells along the axis, from an output to a tap. */
 #define REACH(tap, axis) ((tap)*DILATION_##axis - PADDING_##axis)
 
-INLINE intv lane_bits(void)
-{
-    return (intv)1 << lane_numbers();
-}
-
-INLINE intv lanes_of(uint bits)
-{
-#if HAS_CPU_BUILTINS && defined(__AVX512DQ__) && VEC == 16
-    return __builtin_ia32_cvtmask2d512(bits);
-#else
-    return ((intv)(int)bits & lane_bits()) != 0;
-#endif
-}
-
-/* The same as a comparison's result, and a constant for the tap under the output. */
-#define IS_INSIDE(edge, tap, axis) (REACH(tap, axis) == 0 ? (intv)-1 : lanes_of((edge)->axis[tap]))
+/* A constant for the tap under the output. */
+#define IS_INSIDE(edge, tap, axis)                                                                 \
+    (REACH(tap, axis) == 0 ? (intv)-1 : convert_intv((edge)->axis[tap]))
 
 /* An axis of `size` cells that lie `unit` apart. The first tap is `reach` cells from the output. */
-OUTLINE void list_axis(__global uint *masks, int vectors, int unit, int size, int taps, int reach,
-                       int dilation)
+OUTLINE void list_axis(__global lane_mask *masks, int vectors, int unit, int size, int taps,
+                       int reach, int dilation)
 {
     const uint period = unit * size, step = VEC % period;
     uintv places = as_uintv(lane_numbers()) % period;
-    for (int v = 0; v < vectors; v++, masks += sizeof(edges) / sizeof(uint)) {
+    for (int v = 0; v < vectors; v++, masks += EDGE_MASKS) {
         for (int tap = 0; tap < taps; tap++) {
             const intv is_inside = places + (uint)((reach + tap * dilation) * unit) < period;
-            masks[tap] = sum_lanes(VECTOR_OF(convert_float)(is_inside & lane_bits()));
+            masks[tap] = VECTOR_OF(convert_char)(is_inside);
         }
         const uintv next = places + step, wrapped = next - period;
         places = MIN(next, wrapped);

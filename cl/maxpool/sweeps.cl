@@ -56,7 +56,7 @@ INLINE const __global element_t *find_row(const row_source *from, index_t plane,
 {
     const index_t number = row_number(plane, y, z, from->size);
     const index_t safe_rows = from->rows - from->rows_in_reach - number;
-    const __global element_t *row = from->tensor + number * from->size.x * PITCH;
+    const __global element_t *row = from->tensor + (ptrdiff_t)number * from->size.x * PITCH;
     if (number >= from->rows_in_reach && safe_rows > 0) {
         *count = MIN(*count, CEIL_DIV(MIN(from->size.y - y, safe_rows), stride));
         return row;

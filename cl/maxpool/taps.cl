@@ -80,9 +80,6 @@ INLINE void challenge(contest *held, floatv values, int name)
     held->best = held->best > ranks ? held->best : ranks;
 }
 
-/* Notes that a tap has won. It is never 0 or 1, which compilers would rather compute than pick. */
-#define MARK(tap) ((tap) + 2)
-
 INLINE int nearest_inside(int output, int tap, int2 inside, int padding, int stride, int dilation)
 {
     return MIN(MAX(output * stride - padding + tap * dilation, inside.x), inside.y);

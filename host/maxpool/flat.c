@@ -28,7 +28,7 @@ static layout layout_of(const maxpool_problem *problem, const device_facts *devi
     l.workers = min64(threads_for(maxpool_inputs(problem), device), l.stretches);
     l.edge_room = ceil_div((ceil_div(l.stretch + window_span(window, WIDTH), width) + LONGEST_RUN) *
                                (kernel[DEPTH] + kernel[HEIGHT] + kernel[WIDTH]),
-                           width);
+                           (int64_t)sizeof(float));
     if (is_gradient(problem)) {
         const int64_t rows = (kernel[DEPTH] - 1) * window->input[HEIGHT] + kernel[HEIGHT] - 1;
         l.margin = ceil_div(rows * window->input[WIDTH] + kernel[WIDTH], width);
@@ -74,6 +74,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     /* Long rows do without masks, which pay only in the gradient, and only if they serve many
      * stretches from the cache. */
     const bool masks_pay = is_gradient(problem) &&
+                           problem->window.input[WIDTH] < 10 * device->vector_width &&
                            l.stretches >= 16 * threads_for(maxpool_inputs(problem), device) &&
                            l.workspace * vector_bytes(device) <= device->core_cache_bytes / 2;
     recipe->cost = masks_pay || problem->window.input[WIDTH] < 24 ? PREFERRED : SECOND_BEST;

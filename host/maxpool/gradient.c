@@ -89,7 +89,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     program_spec *program = myc_maxpool_cpu_program(recipe, "maxpool/gradient.cl", problem);
     myc_define(program, "HAS_INDICES", problem->return_indices);
     myc_set_kernel(recipe, 0, program, "maxpool_gradient", 1);
-    recipe->cost = PREFERRED; /* The search's cost compared only bands. */
+    recipe->cost = SECOND_BEST; /* The search's cost compared only bands. */
     return NULL;
 }
 

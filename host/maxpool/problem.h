@@ -44,7 +44,8 @@ enum {
 /* The CPU algorithms' costs are ranks, and the earliest of the preferred ones runs. */
 enum {
     PREFERRED,
-    SECOND_BEST
+    SECOND_BEST,
+    THIRD_BEST
 };
 
 /* Why no CPU kernel can take the problem, or NULL. */

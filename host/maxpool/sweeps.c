@@ -74,8 +74,10 @@ static const char *refusal_of(const maxpool_problem *problem, const device_facts
     if (window->kernel[HEIGHT] * name_bits(window) > 31 ||
         (!problem->header.channels_last && cover_of(window, WIDTH) > device->vector_width))
         return "the window is too large";
-    if (window->input[WIDTH] * cell_pitch(problem) > 1 << 24)
-        return "a row has more than 2^24 elements";
+    const int64_t row = window->input[WIDTH] * cell_pitch(problem);
+    const int64_t sheets = maxpool_inputs(problem) / row / window->input[HEIGHT];
+    if (row > 1 << 24 || capped_product(sheets, sheet_rows(window)) > 1 << 29)
+        return "a row has more than 2^24 elements, or there are more than 2^29 rows";
     return NULL;
 }
 
@@ -96,7 +98,8 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     myc_define(program, "NAME_BITS", name_bits(window));
     myc_set_kernel(recipe, 0, program, "maxpool_sweeps", 1);
     /* Bands do better on rows too short to sweep. */
-    recipe->cost = window->input[WIDTH] * cell_pitch(problem) < 24 ? SECOND_BEST : PREFERRED;
+    const bool is_short = !problem->header.channels_last && window->input[WIDTH] < 12;
+    recipe->cost = is_short ? THIRD_BEST : PREFERRED;
     return NULL;
 }
 
