@@ -28,7 +28,7 @@ INLINE void fetch_column(const output_row *row, index_t x, ptrdiff_t channel)
 #pragma unroll
     for (int i = 0; i < TAP_ROWS; i++)
         if (IS_NEW_ROW(i))
-            fetch_further(row->inputs[i] + (ptrdiff_t)x * PITCH + channel);
+            fetch_onwards(row->inputs[i] + (ptrdiff_t)x * PITCH + channel);
 }
 
 /* The window from column `left` on, whose first columns are `kept`. It leaves the next one's. */
@@ -54,7 +54,8 @@ INLINE void pool_cell(const output_row *row, index_t left, int width, bool is_sa
     for (ptrdiff_t channel = 0; channel < PITCH; channel += TOGETHER * VEC) {
 #pragma unroll
         for (int x = 0; x < MIN(STRIDE_W, KERNEL_W); x++)
-            fetch_column(row, left + SPAN_OF(W) - 1 - x, channel);
+            fetch_column(row, left + SPAN_OF(W) - 1,
+                         channel * MIN(STRIDE_W, KERNEL_W) + x * LINE_ELEMENTS);
         floatv maxima[TOGETHER];
 #pragma unroll
         for (int v = 0; v < TOGETHER; v++, kept += KEPT)

@@ -32,10 +32,9 @@ OUTLINE void gather_planes(const __global element_t *planes, const __global elem
                            index_t pitch, int count, const __global element_t *next,
                            __global floatv *cells)
 {
-    const int step = CEIL_DIV(count * VEC, MAX(CEIL_DIV(count, SIDE), 1));
     const bool is_safe = end - planes >= (VEC - 1) * pitch + count + SIDE;
     const bool fits_inner_cache = count * sizeof(floatv) <= 6144;
-    for (int first = 0; first < count; first += SIDE, next += step) {
+    for (int first = 0; first < count; first += SIDE, next += SIDE * VEC) {
 #pragma unroll
         for (int i = 0; i < SIDE * VEC; i += LINE_ELEMENTS)
             if (fits_inner_cache)

@@ -42,7 +42,7 @@ INLINE void fetch_cells(const __global element_t *next, int cells)
 
 #define CELLS_PER_OUTPUT (MIN(STRIDE_D * STRIDE_H * STRIDE_W, 8) * 3 / 2)
 
-/* Each line is asked for twice, as in fetch_onwards: from here on, and again by gather_planes. */
+/* A busy core drops some requests, so a line is asked for from here on, and by gather_planes. */
 INLINE const __global element_t *far_ahead(const __global element_t *planes, int volume)
 {
     return planes + MAX(2 * VEC * volume, FETCH_DISTANCE * 3 / 2);

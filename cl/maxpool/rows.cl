@@ -29,9 +29,9 @@ INLINE floatv pool_down(const output_row *row, index_t x, int number, bool is_sa
     for (int i = 0; i < TAP_ROWS; i++) {
         const __global element_t *at = row->inputs[i] + x + number * VEC;
         values[i] = is_safe ? load_vector(at) : load_between(at, row->start, row->end);
-        if (!IS_SHORT && IS_NEW_ROW(i) && number % LINE_VECTORS == 0)
-            fetch_onwards(at);
     }
+    if (!IS_SHORT && number % LINE_VECTORS == 0)
+        fetch_new_rows(row->inputs, x + number * VEC);
     return largest_of(values, TAP_ROWS);
 }
 

@@ -10,7 +10,7 @@
 
 /* A tap in the padding takes the nearest column's value and name. */
 INLINE verdict judge_cell(const sweep *row, int tap_row, ptrdiff_t left, ptrdiff_t channel,
-                          bool is_inner, bool fetches)
+                          bool is_inner)
 {
     floatv values[KERNEL_W];
     intv taps[KERNEL_W];
@@ -20,8 +20,6 @@ INLINE verdict judge_cell(const sweep *row, int tap_row, ptrdiff_t left, ptrdiff
         const __global element_t *at = row->inputs[tap_row] + column * PITCH + channel;
         values[tap] = load_vector(at);
         taps[tap] = (int)(column - left);
-        if (fetches && tap >= HANDED_COLUMNS)
-            fetch_onwards(at);
     }
     return judge(values, taps, tap_row);
 }
@@ -35,6 +33,10 @@ INLINE void undo_window(const sweep *row, ptrdiff_t x, bool is_inner)
 #pragma unroll 1
     for (ptrdiff_t channel = 0; channel < PITCH; channel += TOGETHER * VEC) {
         fetch_onwards(gradients + channel);
+#pragma unroll
+        for (int i = 0; i < STRIDE_W; i++)
+            fetch_new_rows(row->inputs, (left + HANDED_COLUMNS) * PITCH + channel * STRIDE_W +
+                                            i * LINE_ELEMENTS);
         floatv sums[LAST_ROWS][KERNEL_W][TOGETHER];
 #pragma unroll
         for (int v = 0; v < TOGETHER; v++, down += HANDED_DOWN) {
@@ -42,7 +44,7 @@ INLINE void undo_window(const sweep *row, ptrdiff_t x, bool is_inner)
 #pragma unroll
             for (int i = 0; i < TAP_ROWS; i++)
                 if (IS_NEW_ROW(i))
-                    rows[i] = judge_cell(row, i, left, channel + v * VEC, is_inner, v == 0);
+                    rows[i] = judge_cell(row, i, left, channel + v * VEC, is_inner);
             undo_windows(rows, load_vector(gradients + channel + v * VEC), row->first_real, down);
 #pragma unroll
             for (int i = 0; i < LAST_ROWS; i++, across += HANDED_COLUMNS)

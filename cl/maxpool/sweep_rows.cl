@@ -112,11 +112,8 @@ INLINE void undo_run(const sweep *row, ptrdiff_t first, bool is_inner, shares *b
     for (int i = 0; i < RUN * VEC; i += LINE_ELEMENTS)
         fetch_onwards(row->gradients + first + i);
 #pragma unroll
-    for (int i = 0; i < TAP_ROWS; i++)
-#pragma unroll
-        for (int column = 0; column < RUN * VEC * STRIDE_W; column += LINE_ELEMENTS)
-            if (IS_NEW_ROW(i))
-                fetch_onwards(row->inputs[i] + first * STRIDE_W + column);
+    for (int column = 0; column < RUN * VEC * STRIDE_W; column += LINE_ELEMENTS)
+        fetch_new_rows(row->inputs, first * STRIDE_W + column);
 
     floatv sums[LAST_ROWS][RUN * STRIDE_W];
 #pragma unroll

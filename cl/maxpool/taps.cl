@@ -14,11 +14,21 @@
 
 #define FETCH_DISTANCE (8192 / (int)sizeof(element_t))
 
-/* For input that is read in order. A busy core drops some requests, so it asks twice. */
+/* For input that is read in order. */
 INLINE void fetch_onwards(const __global element_t *at)
 {
-    fetch_ahead(at + FETCH_DISTANCE);
     fetch_near(at + FETCH_DISTANCE / 4);
+}
+
+/* A line for each new row, `done` elements into the rows. They are read side by side, but memory
+ * is faster when asked in its own order. */
+INLINE void fetch_new_rows(const __global element_t *const rows[TAP_ROWS], ptrdiff_t done)
+{
+#pragma unroll
+    for (int z = 1; z <= KERNEL_D; z++)
+#pragma unroll
+        for (int y = 0; y < MIN(STRIDE_H, KERNEL_H); y++)
+            fetch_onwards(rows[z * KERNEL_H - 1] + done * STRIDE_H + y * LINE_ELEMENTS);
 }
 
 /* NaN if any is. A CPU's one-step maximum keeps a NaN only from its second operand. */
