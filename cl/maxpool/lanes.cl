@@ -2,6 +2,9 @@
  * a thread's memory, and back. */
 #include "common/writer.cl"
 
+/* `offset` is in bytes. */
+#define CELL_AT(cells, offset) (*(__global floatv *)((__global char *)(cells) + (offset)))
+
 /* SIDE neighbours from each of the planes that go side by side in one row of a transpose. */
 INLINE floatv load_sides(const __global element_t *at, index_t pitch)
 {

@@ -1,194 +1,143 @@
-/* Max pooling of small planes on a CPU device, channels first, and its gradient. Their rows are too
- * short for vectors, so a work-item transposes VEC planes at a time, and gives each a lane.
+/* Max pooling of small planes on a CPU device, channels first. Their rows are too short for
+ * vectors, so a work-item takes VEC planes at a time. It finds the maxima down a block of SIDE
+ * columns, and transposes those, which gives each plane a lane for the maxima across.
  *
  * Defines: those of the included files. */
 #include "maxpool/lanes.cl"
 #include "maxpool/taps.cl"
 
-/* One output's. The gradient needs each cell's number too, and loads spare it the arithmetic. */
+/* A thread's memory. */
 typedef struct {
-    uint offsets[TAPS]; /* In bytes. */
-#if UNDOES
-    int cells[TAPS];
-#endif
-} tap_list;
-
-OUTLINE void list_taps(int3 input_size, int3 output_size, int3 padding, __global tap_list *taps)
-{
-    for (int i = 0; i < volume_of(output_size); i++) {
-        index_t rest = i, rows[TAP_ROWS], columns[KERNEL_W];
-        const int3 at = take_coordinates(&rest, output_size);
-        find_tap_rows(input_size, padding, at.z, at.y, 0, input_size, rows);
-        find_tap_columns(input_size, padding, at.x, columns);
-        for (int tap = 0; tap < TAPS; tap++) {
-            const int cell = rows[tap / KERNEL_W] + columns[tap % KERNEL_W];
-            taps[i].offsets[tap] = cell * sizeof(floatv);
-#if UNDOES
-            taps[i].cells[tap] = cell;
-#endif
-        }
-    }
-}
-
-#define CELL_AT(cells, offset) (*(__global floatv *)((__global char *)(cells) + (offset)))
-
-/* An output's share of the fetching of later planes: about `cells` vectors. */
-INLINE void fetch_cells(const __global element_t *next, int cells)
-{
-#pragma unroll
-    for (int line = 0; line < cells * VEC; line += LINE_ELEMENTS)
-        fetch_ahead(next + line);
-}
-
-#define CELLS_PER_OUTPUT (MIN(STRIDE_D * STRIDE_H * STRIDE_W, 8) * 3 / 2)
-
-/* A busy core drops some requests, so a line is asked for from here on, and by gather_planes. */
-INLINE const __global element_t *far_ahead(const __global element_t *planes, int volume)
-{
-    return planes + MAX(2 * VEC * volume, FETCH_DISTANCE * 3 / 2);
-}
-
-INLINE void gather_next(const __global element_t *planes, const __global element_t *end, int volume,
-                        __global floatv *cells)
-{
-    gather_planes(planes, end, volume, volume, planes + MAX(VEC * volume, FETCH_DISTANCE / 4),
-                  cells);
-}
-
-/* A thread's memory. Its results lie as in the tensor, and are written while the next planes are
- * worked on, so that memory is busy throughout. */
-typedef struct {
-    __global floatv *cells, *outputs, *gradients, *results;
-    __global tap_list *taps;
-    int input_count, output_count; /* In a plane. */
-    int result_count;              /* Of floats. */
+    __global floatv *columns, *outputs;
+    __global uint *tap_rows;    /* For each block: where they start in a plane. */
+    __global uint *tap_columns; /* For each output: where they are in `columns`, in bytes. */
+    int volume, blocks, output_count;
 } plane_work;
 
-/* Goes on from vector `first`. The gradient's results are sums, which start again from zero. */
-INLINE void write_results(const plane_work *work, int first, int vectors, writer *out)
+OUTLINE void list_taps(plane_work work, int3 input_size, int3 output_size, int3 padding)
 {
-    floatv values[LONGEST_RUN];
-#pragma unroll
-    for (int i = 0; i < LONGEST_RUN; i++)
-        if (i < vectors) {
-            values[i] = work->results[first + i];
-            if (UNDOES)
-                work->results[first + i] = 0.0f;
-        }
-    put_run(out, values, vectors, work->result_count - first * VEC);
-}
-
-INLINE void write_rest(const plane_work *work, int first, writer *out)
-{
-#pragma unroll 1
-    for (; first * VEC < work->result_count; first++)
-        write_results(work, first, 1, out);
-}
-
-#if UNDOES
-
-/* Where the cell that wins each plane's window lies among the results. */
-INLINE floatv judge_window(const plane_work *work, const __global tap_list *taps)
-{
-    contest held = open_contest(CELL_AT(work->cells, taps->offsets[0]), taps->cells[0]);
-#pragma unroll
-    for (int tap = 1; tap < TAPS; tap++)
-        challenge(&held, CELL_AT(work->cells, taps->offsets[tap]), taps->cells[tap]);
-    return as_floatv(held.winners + lane_numbers() * work->input_count);
-}
-
-/* One element at a time is the least work, if there are few windows for each cell. Neighbours here
- * are of different planes, and so never wait for one another. */
-INLINE void place_results(const plane_work *work)
-{
-    const __global uint *places = (const __global uint *)work->outputs;
-    const __global uint *gradients = (const __global uint *)work->gradients;
-    __global uint *sums = (__global uint *)work->results;
-#pragma unroll 1
-    for (int i = 0; i < work->output_count; i++, places += VEC, gradients += VEC)
-#pragma unroll
-        for (int lane = 0; lane < VEC; lane++)
-            sums[places[lane]] =
-                COVER(D) * COVER(H) * COVER(W) > 1
-                    ? as_uint(as_float(sums[places[lane]]) + as_float(gradients[lane]))
-                    : gradients[lane];
-}
-
-#else
-
-INLINE floatv judge_window(const plane_work *work, const __global tap_list *taps)
-{
-    floatv values[TAPS];
-#pragma unroll
-    for (int tap = 0; tap < TAPS; tap++)
-        values[tap] = CELL_AT(work->cells, taps->offsets[tap]);
-    return largest_of(values, TAPS);
-}
-
-INLINE void place_results(const plane_work *work)
-{
-    join_planes(work->outputs, work->output_count, (__global float *)work->results);
-}
-
-#endif
-
-OUTLINE void pool_planes(const plane_work *shared_work, const __global element_t *next,
-                         const __global element_t *next_gradients, writer *shared_out)
-{
-    const plane_work work = *shared_work;
-    writer out = *shared_out;
-    const int step = CEIL_DIV(VEC * work.input_count, work.output_count);
-    int written = 0;
-#pragma unroll 1
-    for (int i = 0; i < work.output_count; i++, next += step, next_gradients += VEC) {
-        work.outputs[i] = judge_window(&work, work.taps + i);
-        fetch_cells(next, CELLS_PER_OUTPUT);
-        if (UNDOES)
-            fetch_cells(next_gradients, 1);
-        if ((written + LONGEST_RUN) * VEC <= work.result_count) {
-            write_results(&work, written, LONGEST_RUN, &out);
-            written += LONGEST_RUN;
+    const int row_blocks = CEIL_DIV(input_size.x, SIDE);
+    for (int row = 0; row < output_size.z * output_size.y; row++) {
+        index_t rows[TAP_ROWS], columns[KERNEL_W];
+        find_tap_rows(input_size, padding, row / output_size.y, row % output_size.y, 0, input_size,
+                      rows);
+        for (int i = 0; i < row_blocks * TAP_ROWS; i++)
+            *work.tap_rows++ = rows[i % TAP_ROWS] + i / TAP_ROWS * SIDE;
+        for (int x = 0; x < output_size.x; x++) {
+            find_tap_columns(input_size, padding, x, columns);
+            for (int tap = 0; tap < KERNEL_W; tap++)
+                *work.tap_columns++ = (row * row_blocks * SIDE + columns[tap]) * sizeof(floatv);
         }
     }
-    write_rest(&work, written, &out);
-    place_results(&work);
-    *shared_out = out;
 }
 
-/* A thread's memory has arrays of `cell_room` vectors, and then the taps. */
+/* Unless `end` is null, the planes may hang over it. */
+INLINE void pool_down(const plane_work *work, const __global element_t *planes, int block,
+                      const __global element_t *end)
+{
+    const __global element_t *taps[TAP_ROWS];
+#pragma unroll
+    for (int i = 0; i < TAP_ROWS; i++)
+        taps[i] = planes + work->tap_rows[block * TAP_ROWS + i];
+    floatv rows[SIDE];
+#pragma unroll(TAP_ROWS <= 9 ? SIDE : 1)
+    for (ptrdiff_t j = 0; j < SIDE; j++) {
+        floatv values[TAP_ROWS];
+#pragma unroll
+        for (int i = 0; i < TAP_ROWS; i++)
+            values[i] = end ? load_last_sides(taps[i] + j * work->volume, work->volume, end)
+                            : load_sides(taps[i] + j * work->volume, work->volume);
+        rows[j] = largest_of(values, TAP_ROWS);
+    }
+    transpose_squares(rows);
+#pragma unroll
+    for (int j = 0; j < SIDE; j++)
+        work->columns[(ptrdiff_t)block * SIDE + j] = rows[j];
+}
+
+OUTLINE void pool_down_with_care(plane_work work, const __global element_t *planes,
+                                 const __global element_t *end)
+{
+#pragma unroll 1
+    for (int block = 0; block < work.blocks; block++)
+        pool_down(&work, planes, block, end);
+}
+
+/* About a block's share of the next planes. */
+#define FETCHED (MIN(STRIDE_D * STRIDE_H, 4) * SIDE * VEC)
+
+OUTLINE void pool_down_and_fetch(const plane_work *shared_work, const __global element_t *planes,
+                                 int step)
+{
+    const plane_work work = *shared_work;
+    const __global element_t *next = planes + MAX(VEC * work.volume, FETCH_DISTANCE / 2);
+#pragma unroll 1
+    for (int block = 0; block < work.blocks; block++, next += step) {
+#pragma unroll
+        for (int i = 0; i < FETCHED; i += LINE_ELEMENTS)
+            fetch_near(next + i);
+        pool_down(&work, planes, block, 0);
+    }
+}
+
+INLINE void pool_across(const plane_work *work)
+{
+    const __global uint *taps = work->tap_columns;
+#pragma unroll 2
+    for (ptrdiff_t i = 0; i < work->output_count; i++, taps += KERNEL_W) {
+        floatv values[KERNEL_W];
+#pragma unroll
+        for (int tap = 0; tap < KERNEL_W; tap++)
+            values[tap] = CELL_AT(work->columns, taps[tap]);
+        work->outputs[i] = largest_of(values, KERNEL_W);
+    }
+}
+
+INLINE void write_results(const __global float *results, int count, writer *out)
+{
+#pragma unroll 1
+    for (int first = 0; first < count; first += LONGEST_RUN * VEC) {
+        floatv values[LONGEST_RUN];
+#pragma unroll
+        for (int i = 0; i < LONGEST_RUN; i++)
+            values[i] = load_global_floats(results + first + i * VEC);
+        put_run(out, values, LONGEST_RUN, count - first);
+    }
+}
+
+/* A thread's memory has two arrays of `cell_room` vectors, and then the taps. */
 THREAD_KERNEL void maxpool_planes(MAXPOOL_ARGS, GRADIENT_ARGS, int streams,
                                   __global floatv *workspace, int cell_room, int workspace_step)
 {
     const index_t planes = (index_t)batch * channels;
-    const int inputs = volume_of(input_size), outputs = volume_of(output_size);
-    const int results = UNDOES ? inputs : outputs;
+    const int blocks = output_size.z * output_size.y * CEIL_DIV(input_size.x, SIDE);
     workspace += get_global_id(0) * workspace_step;
-    plane_work work = {.cells = workspace,
-                       .results = workspace + cell_room,
-                       .outputs = workspace + 2 * cell_room,
-                       .gradients = workspace + 3 * cell_room,
-                       .taps = (__global tap_list *)(workspace + (3 + UNDOES) * cell_room),
-                       .input_count = inputs,
-                       .output_count = outputs};
-    list_taps(input_size, output_size, padding, work.taps);
-    for (int i = 0; i < results; i++)
-        work.results[i] = 0.0f;
+    __global uint *taps = (__global uint *)(workspace + 2 * cell_room);
+    const plane_work work = {.columns = workspace,
+                             .outputs = workspace + cell_room,
+                             .tap_rows = taps,
+                             .tap_columns = taps + blocks * TAP_ROWS,
+                             .volume = volume_of(input_size),
+                             .blocks = blocks,
+                             .output_count = volume_of(output_size)};
+    list_taps(work, input_size, output_size, padding);
 
     input += input_offset;
-    gradient += gradient_offset;
     index_t plane = share_start(planes, get_global_id(0));
     const index_t end = share_start(planes, get_global_id(0) + 1);
     floatv pending[WRITER_VECTORS];
-    writer out = {output + output_offset + plane * results, pending, 0, streams};
+    writer out = {output + output_offset + plane * work.output_count, pending, 0, streams};
     for (; plane < end; plane += VEC) {
-        const __global element_t *first = input + plane * inputs;
-        const __global element_t *first_gradient = gradient + plane * outputs;
-        gather_next(first, input + planes * inputs, inputs, work.cells);
-        if (UNDOES)
-            gather_next(first_gradient, gradient + planes * outputs, outputs, work.gradients);
-        pool_planes(&work, far_ahead(first, inputs), far_ahead(first_gradient, outputs), &out);
-        work.result_count = MIN(end - plane, VEC) * results;
+        if ((planes - plane - VEC) * work.volume >= SIDE)
+            pool_down_and_fetch(&work, input + plane * work.volume,
+                                CEIL_DIV(VEC * work.volume, blocks));
+        else
+            pool_down_with_care(work, input + plane * work.volume, input + planes * work.volume);
+        pool_across(&work);
+        /* The columns have served, and make room. */
+        join_planes(work.outputs, work.output_count, (__global float *)work.columns);
+        write_results((__global float *)work.columns, MIN(end - plane, VEC) * work.output_count,
+                      &out);
     }
-    write_rest(&work, 0, &out);
     close_writer(&out);
 }

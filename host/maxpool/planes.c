@@ -2,22 +2,29 @@
 #include "maxpool/problem.h"
 
 enum {
-    MOST_PLANE = 1024
+    MOST_PLANE = 1024,
+    BLOCK_COLUMNS = 8
 };
 
-/* In vectors. */
-static int64_t cell_room(const window *window, const device_facts *device)
-{
-    return max64(volume_of(window->input), volume_of(window->output)) + device->vector_width;
-}
-
-/* A thread's. */
-static int64_t workspace_of(const maxpool_problem *problem, const device_facts *device)
+/* In vectors. The forward pass keeps whole blocks of columns for each row of outputs. */
+static int64_t cell_room(const maxpool_problem *problem, const device_facts *device)
 {
     const window *window = &problem->window;
-    const int64_t tensors = is_gradient(problem) ? 2 : 1;
-    const int64_t taps = tensors * volume_of(window->output) * volume_of(window->kernel);
-    return (2 + tensors) * cell_room(window, device) + ceil_div(taps, device->vector_width) +
+    const int64_t cells = is_gradient(problem) ? volume_of(window->input)
+                                               : window->output[DEPTH] * window->output[HEIGHT] *
+                                                     round_up(window->input[WIDTH], BLOCK_COLUMNS);
+    return max64(cells, volume_of(window->output)) + device->vector_width;
+}
+
+/* A thread's: its arrays, and then its lists of taps. */
+static int64_t workspace_of(const maxpool_problem *problem, const device_facts *device)
+{
+    const int64_t *kernel = problem->window.kernel;
+    const int64_t room = cell_room(problem, device);
+    const int64_t taps = is_gradient(problem)
+                             ? 2 * volume_of(kernel) * volume_of(problem->window.output)
+                             : (kernel[DEPTH] * kernel[HEIGHT] + kernel[WIDTH]) * room;
+    return (is_gradient(problem) ? 4 : 2) * room + ceil_div(taps, device->vector_width) +
            WORKSPACE_GAP;
 }
 
@@ -34,7 +41,8 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
         max64(volume_of(window->input), volume_of(window->output)) > MOST_PLANE)
         return "the layout is not channels-first, or a plane has more than 1024 cells";
 
-    program_spec *program = myc_maxpool_cpu_program(recipe, "maxpool/planes.cl", problem);
+    program_spec *program = myc_maxpool_cpu_program(
+        recipe, is_gradient(problem) ? "maxpool/planes_gradient.cl" : "maxpool/planes.cl", problem);
     recipe->scratch_bytes[0] = threads_for(maxpool_inputs(problem), device) *
                                workspace_of(problem, device) * vector_bytes(device);
     myc_set_kernel(recipe, 0, program, "maxpool_planes", 1);
@@ -51,7 +59,7 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
     const device_facts *device = &recipe->device;
     LAUNCH(launcher, 0, threads_for(maxpool_inputs(problem), device),
            MAXPOOL_ARGS(problem, operands), GRADIENT_ARGS(operands), streams_arg(problem, device),
-           scratch_arg(launcher, 0), int_arg(cell_room(&problem->window, device)),
+           scratch_arg(launcher, 0), int_arg(cell_room(problem, device)),
            int_arg(workspace_of(problem, device)));
 }
 
