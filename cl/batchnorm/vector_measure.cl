@@ -62,7 +62,7 @@ INLINE void measure_sweep(const source *from, index_t start, index_t count, int 
     const int channels = MIN(from->channels - first, SWEPT_VECTORS * VEC);
     /* If the next block's gradients are fetched while writing, memory is never idle. */
     destination output = *to;
-    output.ahead = (ptrdiff_t)BLOCK_PLACES * from->channels + PAGE;
+    output.ahead = (ptrdiff_t)BLOCK_PLACES * from->channels + LEAD;
     const bool fetches_gradients = !writes_at_once(to);
     lane_moments totals[SWEPT_VECTORS];
     for (int c = 0; c < channels; c += VEC) {
@@ -74,7 +74,7 @@ INLINE void measure_sweep(const source *from, index_t start, index_t count, int 
         const int places = MIN(count - done, BLOCK_PLACES);
         const ptrdiff_t block = start + done * from->channels;
         const ptrdiff_t end = block + (ptrdiff_t)places * from->channels;
-        const ptrdiff_t next = end + PAGE + (ptrdiff_t)first * BLOCK_PLACES;
+        const ptrdiff_t next = end + LEAD + (ptrdiff_t)first * BLOCK_PLACES;
         int c = 0;
         for (; channels - c >= PAIR * VEC; c += PAIR * VEC)
             measure_lanes(from, block + first + c, PAIR, places, done + places, true,
@@ -165,7 +165,7 @@ INLINE sums sum_block(const source *from, ptrdiff_t first, int planes, int lengt
 INLINE ptrdiff_t lead_of(const source *from, int channels, index_t image, int images)
 {
     const ptrdiff_t span = channels * from->volume, pitch = from->channels * from->volume;
-    return span > 2 * PAGE                ? PAGE
+    return span > 4 * LEAD                ? LEAD
            : from->batch - image > images ? images * pitch
                                           : span - image * pitch;
 }

@@ -37,7 +37,7 @@ INLINE void fetch_vectors(const __global element_t *at, int vectors)
 #pragma unroll
     for (int i = 0; i < LONGEST_RUN * VEC; i += LINE_ELEMENTS)
         if (i < vectors * VEC)
-            fetch_ahead(at + i);
+            fetch_near(at + i);
 }
 
 INLINE void fetch_gradients(const source *from, ptrdiff_t at, int vectors)
@@ -48,4 +48,4 @@ INLINE void fetch_gradients(const source *from, ptrdiff_t at, int vectors)
         fetch_vectors(from->twin + at, vectors);
 }
 
-#define PAGE (4096 / (int)sizeof(element_t)) /* Hardware stops fetching at each one's end. */
+#define LEAD (2048 / (int)sizeof(element_t)) /* From what is read in order to what is fetched. */

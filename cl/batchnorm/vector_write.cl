@@ -14,7 +14,7 @@ typedef struct {
 #define OUTPUT_ARGS __global element_t *output, index_t output_offset, int streams
 #define DESTINATION                                                                                \
     {                                                                                              \
-        output ? output + output_offset : 0, table, streams, PAGE                                  \
+        output ? output + output_offset : 0, table, streams, LEAD                                  \
     }
 
 /* The table's entries for each lane. */
@@ -55,7 +55,7 @@ INLINE void fetch_for_writing(const source *from, const destination *to, ptrdiff
         fetch_vectors(from->input + at + to->ahead + LINE_ELEMENTS / 2, vectors);
 #pragma unroll
         for (int i = 0; i < LONGEST_RUN * VEC; i += LINE_ELEMENTS)
-            fetch_near(from->input + at + PAGE / 4 + i);
+            fetch_near(from->input + at + LEAD / 4 + i);
     }
     if (RESIDUAL)
         fetch_vectors(from->twin + at + to->ahead, vectors);
