@@ -63,9 +63,10 @@ THREAD_KERNEL void direct(LATTICE_ARGS, int3 box_size, int slices, int patch_ste
 
         fetch_list fetches = start_fetch_list(fetch_memory, fetch_lines);
         const box written = joined_outputs(&work, shift);
-        list_output(&fetches, &to, &written, work.group, work.first_panel * COLUMNS,
-                    work.end_panel * COLUMNS);
-        if (unit + 1 < queue.units) {
+        if (!FETCHES_BY_TILE)
+            list_output(&fetches, &to, &written, work.group, work.first_panel * COLUMNS,
+                        work.end_panel * COLUMNS);
+        if (!FETCHES_BY_TILE && unit + 1 < queue.units) {
             const box next = box_at(&shape, &boxes, (unit + 1) % boxes.count);
             list_input(&fetches, input, &shape, &next,
                        (unit + 1) / boxes.count / slices * IN_CHANNELS, IN_CHANNELS);

@@ -8,6 +8,8 @@ INLINE void write_tile(const register_tile *tile, const task *work, const destin
                        int panel, int first, int rows, int filters, const __global floatv *earlier)
 {
     const int channel = work->group * OUT_CHANNELS + panel * COLUMNS * VEC;
+    const index_t ahead =
+        FETCHES_BY_TILE * OUTPUTS_AHEAD(ALL_OUT_CHANNELS) * OUTPUT_STEP_W * ALL_OUT_CHANNELS;
     __global element_t *origin = output_at(to, work->outputs.image, channel, work->outputs.output);
 #pragma unroll
     for (int c = 0; c < COLUMNS; c++) {
@@ -21,7 +23,7 @@ INLINE void write_tile(const register_tile *tile, const task *work, const destin
             if (r < rows)
                 write_outputs(to, with_terms(sum, &terms), filters - c * VEC,
                               origin + work->positions[first + r] * ALL_OUT_CHANNELS + c * VEC, 1,
-                              0);
+                              ahead);
         }
     }
 }

@@ -19,7 +19,7 @@
 /* A short row of taps is unrolled, if the weights are so few that they need no fetching. */
 #define ROW_TERMS (KERNEL_W * MIN(IN_CHANNELS, RUN_CHANNELS))
 #define UNROLLS_ROWS                                                                               \
-    (ROW_TERMS * COLUMNS <= 48 && HAS_EVEN_RUNS &&                                                 \
+    (ROW_TERMS * COLUMNS <= 48 && !FETCHES_BY_TILE && HAS_EVEN_RUNS &&                             \
      OUT_CHANNELS * IN_CHANNELS * STORED_TAPS <= 1 << 15)
 #define FETCH_ROWS (KERNEL_W * IN_CHANNELS < VEC ? KERNEL_H : 1) /* Of taps, between fetches. */
 
@@ -69,6 +69,14 @@ typedef struct {
     int3 stored, live; /* Taps. */
 } stage;
 
+/* A line of each row's channels from `first` on, for a later tile. */
+INLINE void fetch_for_tile(const __global float *const inputs[ROWS], index_t first)
+{
+#pragma unroll
+    for (int r = 0; r < ROWS; r++)
+        fetch_near(inputs[r] + first + OUTPUTS_AHEAD(CELL_FLOATS) * STRIDE_W * CELL_FLOATS);
+}
+
 /* Adds some rows of taps, over the staged channels, to the tile of `rows` listed outputs. */
 INLINE void multiply_block(register_tile *tile, int rows, int filters, const task *work,
                            const stage *from, const __global int *windows, int first_row, int4 live,
@@ -99,7 +107,7 @@ INLINE void multiply_block(register_tile *tile, int rows, int filters, const tas
                 weights->next = from->weights + (channel * volume_of(from->stored) +
                                                  position_of(tap, from->stored) * lanes) *
                                                     COLUMNS;
-                if (FETCH_ROWS == 1)
+                if (FETCH_ROWS == 1 && !FETCHES_BY_TILE)
                     fetch_some(fetches);
                 if (UNROLLS_ROWS) {
 #pragma unroll
@@ -107,6 +115,13 @@ INLINE void multiply_block(register_tile *tile, int rows, int filters, const tas
                         if (i / lanes < from->live.x)
                             multiply_term(tile, rows, inputs,
                                           row + i / lanes * column_step + i % lanes, weights);
+                } else if (FETCHES_BY_TILE) {
+#pragma unroll 1
+                    for (int i = 0; i < lanes; i += LINE_ELEMENTS) {
+                        fetch_for_tile(inputs, row + i);
+                        multiply_terms(tile, rows, inputs, row + i, MIN(lanes - i, LINE_ELEMENTS),
+                                       weights);
+                    }
                 } else if (column_step == MIN(IN_CHANNELS, RUN_CHANNELS) && HAS_EVEN_RUNS)
                     multiply_terms(tile, rows, inputs, row, from->live.x * lanes, weights);
                 else

@@ -14,6 +14,11 @@
 #define TAP_ROWS (KERNEL_D * KERNEL_H)
 #define IS_ONE_BLOCK (IN_CHANNELS <= STAGED_CHANNELS && BLOCK_ROWS == TAP_ROWS)
 
+/* A pointwise layer that is read in place has too few steps to spread a list of fetches over. Its
+ * tiles go through both tensors in order, so each fetches for one that soon follows. */
+#define FETCHES_BY_TILE (IN_PLACE && TAPS == 1 && PHASES == 1 && IN_CHANNELS >= LINE_ELEMENTS)
+#define OUTPUTS_AHEAD(channels) (ptrdiff_t) MAX(2 * ROWS, 512 / (channels))
+
 typedef struct {
     uchar4 live; /* As live_tap_rows says. */
     int rows;
