@@ -256,9 +256,10 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     myc_direct_add(recipe, &lattice, device, &layout, false);
     memcpy(recipe->settings, layout.box, sizeof layout.box);
     recipe->settings[3] = layout.slices;
-    recipe->cost =
-        myc_call_cycles(&lattice, cycle_length(device) *
-                                      (layout.cost + myc_packing_cycles(&lattice, packed, device)));
+    recipe->cost = myc_call_cycles(&lattice,
+                                   cycle_length(device) *
+                                       (layout.cost + myc_packing_cycles(&lattice, packed, device)),
+                                   device);
     return NULL;
 }
 

@@ -92,7 +92,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
         (double)lattice.outputs[WIDTH] / (double)round_up(lattice.outputs[WIDTH], run);
     const double cycles = (double)(conv3d_places(problem) * lane_blocks(problem, device)) *
                           ((double)terms * 0.85 / lanes_used + 8) / (double)device->compute_units;
-    recipe->cost = myc_call_cycles(&lattice, cycles);
+    recipe->cost = myc_call_cycles(&lattice, cycles, device);
     return NULL;
 }
 

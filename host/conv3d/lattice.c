@@ -174,11 +174,18 @@ double myc_row_cycles(const lattice *lattice, int64_t length, int64_t spacing,
     return 25 + per_vector * (double)round_up(length, device->vector_width);
 }
 
-double myc_call_cycles(const lattice *lattice, double run_cycles)
+double myc_call_cycles(const lattice *lattice, double run_cycles, const device_facts *device)
 {
     const conv3d_problem *problem = &lattice->problem;
-    const int64_t runs = problem->is_joined ? 1 : max64(problem->header.phases, 1);
-    return (double)runs * (run_cycles + LAUNCH_CYCLES);
+    if (problem->is_joined || problem->header.phases <= 1)
+        return run_cycles + LAUNCH_CYCLES;
+    /* Each phase goes through all of the output, and writes only parts. */
+    const int64_t outputs =
+        problem->batch * volume_of(problem->whole.input) * problem->groups * problem->out_channels;
+    const double scattering = myc_outgrows_cache(outputs, &problem->header, device)
+                                  ? 2 * (double)outputs / (double)device->compute_units
+                                  : 0;
+    return (double)problem->header.phases * (run_cycles + LAUNCH_CYCLES) + scattering;
 }
 
 double myc_packing_cycles(const lattice *lattice, int64_t packed_bytes, const device_facts *device)

@@ -99,7 +99,7 @@ double myc_row_cycles(const lattice *lattice, int64_t length, int64_t spacing,
                       const device_facts *device);
 
 /* A whole call, from the cycles of one run: a phased gradient has several. */
-double myc_call_cycles(const lattice *lattice, double run_cycles);
+double myc_call_cycles(const lattice *lattice, double run_cycles, const device_facts *device);
 
 /* To write the packed weights, if each call does. */
 double myc_packing_cycles(const lattice *lattice, int64_t packed_bytes, const device_facts *device);

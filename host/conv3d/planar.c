@@ -135,7 +135,8 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     if (isinf(recipe->cost))
         return "no box's input fits the cache and the scratch limit";
     recipe->cost = myc_call_cycles(
-        &lattice, recipe->cost + myc_packing_cycles(&lattice, recipe->packed_bytes, device));
+        &lattice, recipe->cost + myc_packing_cycles(&lattice, recipe->packed_bytes, device),
+        device);
 
     const register_tile tile = tile_of(problem, device);
     program_spec *program = myc_lattice_program(recipe, "conv3d/planar.cl", &lattice);

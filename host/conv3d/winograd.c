@@ -291,7 +291,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     const double repairs = lattice.problem.in_channels < 3 ? repair.cost / 2 : 0;
     const double cycles = measured_over_modelled(device) * search.best_cost + repairs +
                           myc_packing_cycles(&lattice, repair_packed, device);
-    recipe->cost = myc_call_cycles(&lattice, cycle_length(device) * cycles + LAUNCH_CYCLES);
+    recipe->cost = myc_call_cycles(&lattice, cycle_length(device) * cycles + LAUNCH_CYCLES, device);
     return NULL;
 }
 
