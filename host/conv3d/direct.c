@@ -158,8 +158,10 @@ static double cost_of(const lattice *lattice, const device_facts *device,
         (1 + 0.1 * crowding);
     const double listing =
         problem->header.channels_last ? 0 : 15 * (double)(problem->in_channels * box[DEPTH]);
-    return (500 + listing + unit) *
-           (double)ceil_div(boxes * problem->groups * layout->slices, space->workers);
+    /* Boxes differ, by their padding for one, so a worker waits for part of the last. */
+    const double turns = (double)ceil_div(boxes * problem->groups * layout->slices, space->workers);
+    const double wait = boxes > 1 && space->workers > 1 ? 0.2 : 0;
+    return (500 + listing + unit) * (turns + wait);
 }
 
 static void consider(const lattice *lattice, const device_facts *device, int64_t budget,
