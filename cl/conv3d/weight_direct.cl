@@ -26,7 +26,7 @@ INLINE floatv gradients_of(const __global float *first, index_t output, int colu
 }
 
 INLINE void multiply_rows(int rows, const __global float *cells, const __global index_t *terms,
-                          const __global index_t *windows, int outputs,
+                          const __global index_t *windows, int2 outputs,
                           const __global float *gradients, bool is_first, __global floatv *sums,
                           fetch_list *fetches)
 {
@@ -37,10 +37,10 @@ INLINE void multiply_rows(int rows, const __global float *cells, const __global 
     register_tile tile;
     clear_tile(&tile);
 #pragma unroll 1
-    for (index_t i = 0; i < outputs;) {
+    for (index_t i = outputs.x; i < outputs.y;) {
         fetch_some(fetches);
 #pragma unroll 1
-        for (const index_t end = MIN(i + FETCH_INTERVAL, outputs); i < end; i++) {
+        for (const index_t end = MIN(i + FETCH_INTERVAL, outputs.y); i < end; i++) {
             floatv filters[COLUMNS];
 #pragma unroll
             for (int c = 0; c < COLUMNS; c++)
@@ -60,9 +60,31 @@ INLINE __global floatv *panel_sums(const slice *work, int panel)
     return work->sums + (index_t)panel * (work->channels * TAPS + ROWS) * COLUMNS;
 }
 
-OUTLINE void multiply_panel(const slice *shared_work, const __global float *cells, int outputs,
-                            const __global float *gradients, int panel, bool is_first,
-                            fetch_list *shared_fetches)
+/* For each tap in depth, a box's outputs from x up to y are those that it meets inside the input.
+ */
+INLINE void find_live_outputs(const geometry *shape, const box *outputs, int2 live[KERNEL_D])
+{
+    const int spacing = HOP_D * DILATION_D;
+    for (int z = 0; z < KERNEL_D; z++) {
+        const int front = outputs->input.z + z * DILATION_D;
+        const int2 depths = CEIL_DIV(max((int2)(-front, shape->input.z - front), 0), spacing);
+        live[z] = min(depths, outputs->size.z) * outputs->size.y * outputs->size.x;
+    }
+}
+
+/* The outputs that some of `rows` terms need. Planar terms do not go by tap. */
+INLINE int2 outputs_for(const slice *work, const int2 live[KERNEL_D], int term, int rows)
+{
+    if (IS_PLANAR || KERNEL_D == 1)
+        return (int2)(live[KERNEL_D - 1].x, live[0].y);
+    const uint depth_terms = work->channels * KERNEL_H * KERNEL_W;
+    return (int2)(live[MIN((term + rows - 1) / depth_terms, KERNEL_D - 1)].x,
+                  live[term / depth_terms].y);
+}
+
+OUTLINE void multiply_panel(const slice *shared_work, const __global float *cells,
+                            const int2 live[KERNEL_D], const __global float *gradients, int panel,
+                            bool is_first, fetch_list *shared_fetches)
 {
     const slice work = *shared_work;
     fetch_list fetches = *shared_fetches;
@@ -73,6 +95,7 @@ OUTLINE void multiply_panel(const slice *shared_work, const __global float *cell
         for (int i = 0; i < ROWS * COLUMNS; i += CEIL_DIV(LINE_BYTES, VEC * 4))
             fetch_near(sums + i);
         rows = next_rows(terms - term);
+        const int2 outputs = outputs_for(&work, live, term, rows);
         if (rows < ROWS)
             multiply_rows(ROWS - 1, cells, work.terms + term, work.windows, outputs, gradients,
                           is_first, sums, &fetches);
@@ -224,9 +247,11 @@ THREAD_KERNEL void weight_direct(GRADIENT_ARGS, RESULT_ARGS, int3 cuts, int3 box
             schedule_fetches(&fetches, (index_t)work.panels * CEIL_DIV(work.channels * TAPS, ROWS) *
                                            MAX(CEIL_DIV(size, FETCH_INTERVAL), 1));
 
+            int2 live[KERNEL_D];
+            find_live_outputs(&shape, &outputs, live);
             const __global float *staged = stage_input(input, &shape, &work, &outputs);
             for (int panel = 0; panel < work.panels; panel++)
-                multiply_panel(&work, staged, size,
+                multiply_panel(&work, staged, live,
                                stage_gradients(gate, &shape, &work, &outputs, panel), panel,
                                i % SUMMED_BLOCKS == 0, &fetches);
             if ((i + 1) % SUMMED_BLOCKS == 0 || i + 1 == count)
