@@ -53,6 +53,7 @@ static const struct kind volume_kinds[] = {
      4},
     {"--kernel-size 2,3,4 --stride 2,2,3 --pad-mode same", 1},
     {"--kernel-size 3,2,3 --pad-mode same", 1},
+    {"--kernel-size 3 --stride 2 --pad-mode same", 1},
     {"--kernel-size 1,3,3 --pad-mode pad --padding 0,1,1", 1, MYCEL_FLOAT16},
 };
 
@@ -131,6 +132,21 @@ Test(maxpool, gradients_of_planes_lower_than_their_window)
             cr_expect(run_with(&job, "sweeps", &any_data), "%s", mycel_last_error());
             myc_job_close(&job);
         }
+}
+
+/* A thread's share then starts deep in a volume, under windows that other threads have begun. */
+Test(maxpool, gradients_of_one_volume_on_many_threads)
+{
+    device()->facts.compute_units = 7;
+    uint64_t seed = 0;
+    FOR_EACH_LAYOUT (format) {
+        job job = make_job("maxpool3d --input 1x5x23x29x37 --kernel-size 3,2,3 --pad-mode same "
+                           "--pass backward-data",
+                           format, MYCEL_FLOAT32);
+        roughen(&job, &seed);
+        cr_expect(run_with(&job, "sweeps", &any_data), "%s", mycel_last_error());
+        myc_job_close(&job);
+    }
 }
 
 TEST_EACH(maxpool, other_cpus, vector_widths)

@@ -8,9 +8,12 @@
 #include "maxpool/taps.cl"
 
 #define HANDED_ROWS (KERNEL_H - STRIDE_H)
+#define HANDED_DEPTHS (KERNEL_D - STRIDE_D)
 
-/* The rows of taps that no later window reaches. They are written during the sweep. */
+/* The rows of taps that no later window of the sheet reaches. Those of the first depths are
+ * written, and the others' gradients are handed back to the next sheet. */
 #define LAST_ROWS (KERNEL_D * STRIDE_H)
+#define WRITTEN_ROWS (STRIDE_D * STRIDE_H)
 #define LAST_ROW(number) ((number) / STRIDE_H * KERNEL_H + (number) % STRIDE_H)
 #define NEW_ROW(number) (LAST_ROW(number) + HANDED_ROWS)
 
@@ -21,10 +24,11 @@
 typedef struct {
     const __global element_t *inputs[TAP_ROWS]; /* Only the new rows. */
     const __global element_t *gradients;
-    __global element_t *results[LAST_ROWS]; /* Null if they are not to be written. */
-    int first_real;                         /* Of the rows of taps. */
+    __global element_t *results[WRITTEN_ROWS]; /* Null if they are not to be written. */
+    int first_real;                            /* Of the rows of taps. */
     int width, outputs;
     __global floatv *handed_down, *spare;
+    __global floatv *handed_back[STRIDE_H]; /* By vector of the input's row, then depth. */
     bool streams;
 } sweep;
 
@@ -110,4 +114,22 @@ INLINE floatv share_of(const verdict rows[TAP_ROWS], int last_row, int tap)
 {
     const verdict *row = &rows[LAST_ROW(last_row)];
     return as_floatv(as_intv(row->gradients) & (row->winners == NAME(tap, LAST_ROW(last_row))));
+}
+
+/* Adds what the last window along an axis handed on for this tap, and hands the sum on if the next
+ * window has it too. The taps must come in order. */
+INLINE floatv pass_on(floatv share, int tap, int taps, int stride, __global floatv *handed)
+{
+    if (tap < taps - stride)
+        share += handed[tap];
+    if (tap >= stride)
+        handed[tap - stride] = share;
+    return share;
+}
+
+/* The same in depth, for one vector of a last row. */
+INLINE floatv pass_back(const sweep *row, int last_row, ptrdiff_t vector, floatv sum)
+{
+    return pass_on(sum, last_row / STRIDE_H, KERNEL_D, STRIDE_D,
+                   row->handed_back[last_row % STRIDE_H] + vector * HANDED_DEPTHS);
 }

@@ -24,6 +24,18 @@ INLINE verdict judge_cell(const sweep *row, int tap_row, ptrdiff_t left, ptrdiff
     return judge(values, taps, tap_row);
 }
 
+/* Takes all that the sheet gives some channels of one cell. */
+INLINE void finish_cell(const sweep *row, int last_row, ptrdiff_t column, ptrdiff_t channel,
+                        floatv sums[TOGETHER])
+{
+#pragma unroll
+    for (int v = 0; v < TOGETHER; v++)
+        sums[v] =
+            pass_back(row, last_row, column * CELL_VECTORS + (size_t)channel / VEC + v, sums[v]);
+    if (last_row < WRITTEN_ROWS && row->results[last_row])
+        store_together(sums, channel, row->streams, row->results[last_row] + column * PITCH);
+}
+
 INLINE void undo_window(const sweep *row, ptrdiff_t x, bool is_inner)
 {
     const ptrdiff_t left = x * STRIDE_W - PADDING_W;
@@ -49,20 +61,16 @@ INLINE void undo_window(const sweep *row, ptrdiff_t x, bool is_inner)
 #pragma unroll
             for (int i = 0; i < LAST_ROWS; i++, across += HANDED_COLUMNS)
 #pragma unroll
-                for (int tap = 0; tap < KERNEL_W; tap++) {
-                    const floatv share = share_of(rows, i, tap);
-                    sums[i][tap][v] = tap < HANDED_COLUMNS ? across[tap] + share : share;
-                    if (tap >= STRIDE_W)
-                        across[tap - STRIDE_W] = sums[i][tap][v];
-                }
+                for (int tap = 0; tap < KERNEL_W; tap++)
+                    sums[i][tap][v] =
+                        pass_on(share_of(rows, i, tap), tap, KERNEL_W, STRIDE_W, across);
         }
 #pragma unroll
         for (int i = 0; i < LAST_ROWS; i++)
 #pragma unroll
             for (int tap = 0; tap < STRIDE_W; tap++)
-                if (row->results[i] && (is_inner || (size_t)(left + tap) < row->width))
-                    store_together(sums[i][tap], channel, row->streams,
-                                   row->results[i] + (left + tap) * PITCH);
+                if (is_inner || (size_t)(left + tap) < row->width)
+                    finish_cell(row, i, left + tap, channel, sums[i][tap]);
     }
 }
 
@@ -83,9 +91,7 @@ INLINE void write_rest(const sweep *row, int last_row)
                     sums[i] = row->spare[at];
                     row->spare[at] = 0.0f;
                 }
-            if (row->results[last_row])
-                store_together(sums, v * VEC, row->streams,
-                               row->results[last_row] + (first + tap) * PITCH);
+            finish_cell(row, last_row, first + tap, v * VEC, sums);
         }
 }
 

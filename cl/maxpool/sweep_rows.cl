@@ -93,7 +93,7 @@ INLINE void collect(const floatv before[KERNEL_W], const floatv now[KERNEL_W],
 /* One writer keeps to memory's order, so each depth's later rows wait in the spare memory. */
 INLINE __global floatv *waiting_sums(const sweep *row, int last_row, ptrdiff_t first)
 {
-    return row->spare + (size_t)first / VEC * STRIDE_W * LAST_ROWS + last_row * RUN * STRIDE_W;
+    return row->spare + (size_t)first / VEC * STRIDE_W * WRITTEN_ROWS + last_row * RUN * STRIDE_W;
 }
 
 INLINE void write_run(const sweep *row, const floatv *sums, ptrdiff_t first, writer *out)
@@ -106,7 +106,7 @@ INLINE void write_run(const sweep *row, const floatv *sums, ptrdiff_t first, wri
 
 /* The columns from `first` times the stride on. */
 INLINE void undo_run(const sweep *row, ptrdiff_t first, bool is_inner, shares *before,
-                     writer outs[KERNEL_D])
+                     writer outs[STRIDE_D])
 {
 #pragma unroll
     for (int i = 0; i < RUN * VEC; i += LINE_ELEMENTS)
@@ -127,7 +127,12 @@ INLINE void undo_run(const sweep *row, ptrdiff_t first, bool is_inner, shares *b
         *before = now;
     }
 #pragma unroll
-    for (int i = LAST_ROWS - 1; i >= 0; i--)
+    for (int i = 0; i < LAST_ROWS; i++)
+#pragma unroll
+        for (int v = 0; v < RUN * STRIDE_W; v++)
+            sums[i][v] = pass_back(row, i, (size_t)first / VEC * STRIDE_W + v, sums[i][v]);
+#pragma unroll
+    for (int i = WRITTEN_ROWS - 1; i >= 0; i--)
         if (i % STRIDE_H > 0)
 #pragma unroll
             for (int v = 0; v < RUN * STRIDE_W; v++)
@@ -149,10 +154,10 @@ INLINE void write_waiting(const sweep *row, int last_row, writer *out)
     }
 }
 
-INLINE void sweep_row(const sweep *row, writer outs[KERNEL_D])
+INLINE void sweep_row(const sweep *row, writer outs[STRIDE_D])
 {
 #pragma unroll
-    for (int z = 0; z < KERNEL_D; z++)
+    for (int z = 0; z < STRIDE_D; z++)
         if (row->results[z * STRIDE_H])
             move_writer(&outs[z], row->results[z * STRIDE_H]);
 
@@ -169,7 +174,7 @@ INLINE void sweep_row(const sweep *row, writer outs[KERNEL_D])
         undo_run(row, first, false, &before, outs);
 
 #pragma unroll
-    for (int i = 0; i < LAST_ROWS; i++)
+    for (int i = 0; i < WRITTEN_ROWS; i++)
         if (i % STRIDE_H > 0 && row->results[i])
             write_waiting(row, i, &outs[i / STRIDE_H]);
 }

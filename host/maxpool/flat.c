@@ -71,12 +71,15 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     myc_set_kernel(recipe, 0, program, "maxpool_flat", 1);
     const layout l = layout_of(problem, device);
     recipe->scratch_bytes[0] = l.workers * l.workspace * vector_bytes(device);
-    /* Long rows do without masks, which pay only in the gradient, and only if they serve many
-     * stretches from the cache. */
+    /* Long rows do without masks, which pay only in the gradient: if they serve many stretches from
+     * the cache, or spare it sweeping each row at several depths. */
+    const int64_t threads = threads_for(maxpool_inputs(problem), device);
+    const bool is_cached = l.stretches >= 16 * threads &&
+                           l.workspace * vector_bytes(device) <= device->core_cache_bytes / 2;
+    const bool is_deep = problem->window.kernel[DEPTH] > 1 && l.stretches >= threads;
     const bool masks_pay = is_gradient(problem) &&
                            problem->window.input[WIDTH] < 10 * device->vector_width &&
-                           l.stretches >= 16 * threads_for(maxpool_inputs(problem), device) &&
-                           l.workspace * vector_bytes(device) <= device->core_cache_bytes / 2;
+                           (is_cached || is_deep);
     recipe->cost = masks_pay || problem->window.input[WIDTH] < 24 ? PREFERRED : SECOND_BEST;
     return NULL;
 }

@@ -3,7 +3,7 @@
 
 /* A worker's memory, in vectors. */
 typedef struct layout {
-    int64_t handed_room, spare_room, margin, row_room, workspace;
+    int64_t handed_room, spare_room, back_step, margin, row_room, workspace;
     int64_t workers;
 } layout;
 
@@ -40,22 +40,27 @@ static layout layout_of(const maxpool_problem *problem, const device_facts *devi
     const int64_t last_rows = kernel[DEPTH] * stride[HEIGHT];
     layout l = {.workers = threads_for(maxpool_inputs(problem), device)};
     int64_t windows = 0;
+    int64_t columns = 0;
     if (problem->header.channels_last) {
         const int64_t cell = ceil_div(problem->channels, width);
         windows = window->output[WIDTH] * cell;
+        columns = window->input[WIDTH] * cell;
         l.spare_room = cell * last_rows * (kernel[WIDTH] - stride[WIDTH]);
         l.margin = problem->channels % width != 0;
     } else {
         const int64_t run = run_of(window);
         windows = 1 + round_up(ceil_div(window->input[WIDTH], stride[WIDTH] * width), run);
-        l.spare_room = stride[HEIGHT] > 1 ? windows * stride[WIDTH] * last_rows : 0;
+        columns = windows * stride[WIDTH];
+        l.spare_room = stride[HEIGHT] > 1 ? columns * stride[DEPTH] * stride[HEIGHT] : 0;
         l.margin = (run + 1) * stride[WIDTH] + ceil_div(kernel[WIDTH], width) + 1;
     }
     const int64_t handed_rows = kernel[HEIGHT] - stride[HEIGHT];
     l.handed_room = handed_rows > 0 ? windows * kernel[DEPTH] * (2 * handed_rows + 1) : 0;
+    l.back_step = columns * (kernel[DEPTH] - stride[DEPTH]);
     const int64_t longest = max64(window->input[WIDTH], window->output[WIDTH]);
     l.row_room = ceil_div(longest * cell_pitch(problem), width) + 2 * l.margin;
-    l.workspace = l.handed_room + l.spare_room + (3 + last_rows) * l.row_room + WORKSPACE_GAP;
+    l.workspace = l.handed_room + l.spare_room + (window->input[HEIGHT] + 1) * l.back_step +
+                  (3 + last_rows) * l.row_room + WORKSPACE_GAP;
     return l;
 }
 
@@ -67,15 +72,16 @@ static const char *refusal_of(const maxpool_problem *problem, const device_facts
         return refusal;
     if (problem->return_indices || volume_of(window->dilation) > 1)
         return "it takes no indices and no dilation";
-    if (window->kernel[DEPTH] != window->stride[DEPTH] ||
-        window->kernel[HEIGHT] < window->stride[HEIGHT] ||
-        window->kernel[WIDTH] < window->stride[WIDTH])
-        return "the windows overlap in depth, or have gaps between them";
-    if (window->kernel[HEIGHT] * name_bits(window) > 31 ||
-        (!problem->header.channels_last && cover_of(window, WIDTH) > device->vector_width))
-        return "the window is too large";
+    for (int axis = 0; axis < 3; axis++)
+        if (window->kernel[axis] < window->stride[axis])
+            return "the windows have gaps between them";
+    if (window->kernel[HEIGHT] * name_bits(window) > 31)
+        return "the names of a window's winners need more than 31 bits";
+    if (!problem->header.channels_last && cover_of(window, WIDTH) > device->vector_width)
+        return "more windows span a column than a vector has lanes";
     const int64_t row = window->input[WIDTH] * cell_pitch(problem);
-    const int64_t sheets = maxpool_inputs(problem) / row / window->input[HEIGHT];
+    const int64_t sheets =
+        maxpool_inputs(problem) / row / window->input[HEIGHT] * window->kernel[DEPTH];
     if (row > 1 << 24 || capped_product(sheets, sheet_rows(window)) > 1 << 29)
         return "a row has more than 2^24 elements, or there are more than 2^29 rows";
     return NULL;
@@ -90,7 +96,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
         return refusal;
 
     const layout l = layout_of(problem, device);
-    recipe->scratch_bytes[0] = l.workspace * l.workers * vector_bytes(device);
+    recipe->scratch_bytes[0] = capped_product(l.workspace, l.workers * vector_bytes(device));
     program_spec *program = myc_maxpool_cpu_program(recipe, "maxpool/sweeps.cl", problem);
     myc_define(program, "PADDING_W", window->before[WIDTH]);
     myc_define(program, "PITCH", cell_pitch(problem));
@@ -110,8 +116,9 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
     const layout l = layout_of(problem, &recipe->device);
     LAUNCH(launcher, 0, l.workers, MAXPOOL_ARGS(problem, operands), GRADIENT_ARGS(operands),
            streams_arg(problem, &recipe->device), int_arg(sheet_rows(&problem->window)),
-           index_arg(l.handed_room), index_arg(l.spare_room), int_arg(l.margin),
-           index_arg(l.row_room), scratch_arg(launcher, 0), index_arg(l.workspace));
+           index_arg(l.handed_room), index_arg(l.spare_room), index_arg(l.back_step),
+           int_arg(l.margin), index_arg(l.row_room), scratch_arg(launcher, 0),
+           index_arg(l.workspace));
 }
 
 const algorithm myc_maxpool_sweeps = {"sweeps", plan, NULL, run};
