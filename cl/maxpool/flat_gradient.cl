@@ -89,8 +89,8 @@ INLINE source spare_source(const stretch_work *work, int axis)
     return spare;
 }
 
-/* All sweeps share the fetching of the next stretch, which keeps memory busy throughout. A busy core
- * drops some requests, so each line is asked for twice. */
+/* All sweeps share the fetching of the next stretch, which keeps memory busy throughout. A busy
+ * core drops some requests, so each line is asked for twice. */
 INLINE void fetch_share(const stretch_work *work, int sweep, ptrdiff_t v)
 {
     const source *from = sweep % 2 ? &work->gradient : &work->input;
