@@ -80,8 +80,8 @@ static const char *refusal_of(const maxpool_problem *problem, const device_facts
     if (!problem->header.channels_last && cover_of(window, WIDTH) > device->vector_width)
         return "more windows span a column than a vector has lanes";
     const int64_t row = window->input[WIDTH] * cell_pitch(problem);
-    const int64_t sheets =
-        maxpool_inputs(problem) / row / window->input[HEIGHT] * window->kernel[DEPTH];
+    const int64_t planes = problem->batch * (problem->header.channels_last ? 1 : problem->channels);
+    const int64_t sheets = capped_product(planes, window->input[DEPTH] + window->before[DEPTH]);
     if (row > 1 << 24 || capped_product(sheets, sheet_rows(window)) > 1 << 29)
         return "a row has more than 2^24 elements, or there are more than 2^29 rows";
     return NULL;
