@@ -69,12 +69,14 @@ typedef struct {
     int3 stored, live; /* Taps. */
 } stage;
 
-/* A line of each row's channels from `first` on, for a later tile. */
+/* A line of each row's channels from `first` on, for a later tile. Wider cells would crowd
+ * a few of the cache's sets, and are long enough for the hardware to foresee. */
 INLINE void fetch_for_tile(const __global float *const inputs[ROWS], index_t first)
 {
 #pragma unroll
     for (int r = 0; r < ROWS; r++)
-        fetch_near(inputs[r] + first + OUTPUTS_AHEAD(CELL_FLOATS) * STRIDE_W * CELL_FLOATS);
+        if (CELL_FLOATS <= 256)
+            fetch_near(inputs[r] + first + OUTPUTS_AHEAD(CELL_FLOATS) * STRIDE_W * CELL_FLOATS);
 }
 
 /* Adds some rows of taps, over the staged channels, to the tile of `rows` listed outputs. */

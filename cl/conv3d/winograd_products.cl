@@ -13,7 +13,8 @@ INLINE void multiply_rows(int rows, __global floatv *slot, index_t vector_step, 
 #pragma unroll 1
     for (int channel = first_channel; channel < end_channel; channel += VEC) {
         const __global floatv *point = slot + channel / VEC * vector_step + 1;
-        /* A vector's inputs lie too far from the last one's for the hardware to foresee them. */
+        /* A vector's inputs lie too far from the last one's for the hardware to foresee them. A
+         * few filters leave no time to ask. */
         const __global floatv *next =
             channel + VEC < end_channel
                 ? point + vector_step
@@ -22,7 +23,7 @@ INLINE void multiply_rows(int rows, __global floatv *slot, index_t vector_step, 
 #pragma unroll
         for (int r = 0; r < ROWS; r++) {
             inputs[r] = (const __global float *)(point + r * SLOTS);
-            if (r < rows)
+            if (r < rows && OUT_CHANNELS > SIDE)
                 fetch_near(next + r * SLOTS);
             if (r < rows && first_vector == 0)
                 fetch_ahead(point + r * SLOTS + 1);

@@ -11,6 +11,7 @@
 enum {
     MOST_ROWS = 8,          /* Each row's address takes a general register. */
     GRADIENT_BYTES = 28672, /* Of a box's panel, which should stay in the inner cache. */
+    ROUND_CHANNELS = 256,
     MOST_ROOM = 1 << 24
 };
 
@@ -40,9 +41,14 @@ static bool is_planar(const conv3d_problem *problem, const device_facts *device)
            (!problem->header.channels_last || problem->groups * problem->in_channels == 1);
 }
 
+/* A register tile reads a little of each cell, so cells of a round size would crowd a few of the
+ * inner cache's sets. */
 static bool is_in_place(const lattice *lattice, const device_facts *device)
 {
-    return !is_planar(&lattice->problem, device) && myc_reads_in_place(lattice);
+    const conv3d_problem *problem = &lattice->problem;
+    return !is_planar(problem, device) &&
+           problem->groups * problem->in_channels % ROUND_CHANNELS != 0 &&
+           myc_reads_in_place(lattice);
 }
 
 /* Whether the tensor holds a box's gradients just as the register tile wants them. A part of a
