@@ -111,6 +111,19 @@ static double live_depth_share(const window *window)
     return fmax(1 - (double)dead / (double)(window->output[DEPTH] * window->kernel[DEPTH]), 0.5);
 }
 
+/* To bring a box its input. Read in place, that is hidden, but for some of each further slice's. */
+static double input_cycles(const lattice *lattice, const device_facts *device,
+                           const direct_layout *layout)
+{
+    const int64_t vectors = in_vectors(lattice, device) * myc_lattice_cells(lattice, layout->box);
+    if (myc_reads_in_place(lattice))
+        return 0.4 * (double)(vectors * vector_bytes(device)) * (1 - 1 / (double)layout->slices) *
+               myc_byte_cycles(2 * (double)device->core_cache_bytes, device);
+    const int64_t row_cells = myc_cells_along(lattice, layout->box, WIDTH);
+    return (double)vectors / (double)row_cells *
+           myc_row_cycles(lattice, row_cells, lattice->problem.window.dilation[WIDTH], device);
+}
+
 static double cost_of(const lattice *lattice, const device_facts *device,
                       const direct_layout *layout, const workspace *space)
 {
@@ -139,14 +152,7 @@ static double cost_of(const lattice *lattice, const device_facts *device,
     const double weights =
         weight_bytes * myc_byte_cycles(weight_bytes * (double)layout->slices + own_bytes, device);
 
-    const int64_t row_cells = myc_cells_along(lattice, box, WIDTH);
-    const int64_t gathered_rows =
-        myc_reads_in_place(lattice)
-            ? 0
-            : in_vectors(lattice, device) * myc_lattice_cells(lattice, box) / row_cells;
-    const double gather =
-        (double)gathered_rows *
-        myc_row_cycles(lattice, row_cells, problem->window.dilation[WIDTH], device);
+    const double gather = input_cycles(lattice, device, layout);
     const double scatter = vectors * (double)(box[DEPTH] * box[HEIGHT]) * phases /
                            (double)myc_joined(problem, WIDTH) *
                            myc_row_cycles(lattice, box[WIDTH] * myc_joined(problem, WIDTH),
