@@ -3,7 +3,7 @@
 #include "common/vector.cl"
 
 #define WRITER_BATCH (16 * VEC)
-#define LONGEST_RUN 4 /* Vectors, for put_run. */
+#define LONGEST_RUN 4 /* The most vectors that put and put_run take. */
 #define WRITER_VECTORS (WRITER_BATCH / VEC + LONGEST_RUN + LINE_VECTORS)
 
 typedef struct {

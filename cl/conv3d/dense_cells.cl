@@ -48,3 +48,11 @@ OUTLINE void gather_vector(const __global element_t *input, const geometry *shap
                                     IN_CHANNELS - first_channel);
     gather_patch(&from, outputs->input, cells, cells.x, patch);
 }
+
+/* Along one axis: of `count` steps of `length`, those from x up to y are inside the input, for some
+ * start from `lowest` to `highest`. */
+INLINE int2 steps_inside(int lowest, int highest, int size, int length, int count)
+{
+    return (int2)(MIN(CEIL_DIV(MAX(-highest, 0), length), count),
+                  MIN(CEIL_DIV(MAX(size - lowest, 0), length), count));
+}

@@ -23,23 +23,16 @@
      OUT_CHANNELS * IN_CHANNELS * STORED_TAPS <= 1 << 15)
 #define FETCH_ROWS (KERNEL_W * IN_CHANNELS < VEC ? KERNEL_H : 1) /* Of taps, between fetches. */
 
-/* Along one axis, the taps from x up to y are inside the input for some window of those that start
- * from `lowest` to `highest`. */
-INLINE int2 taps_inside(int lowest, int highest, int size, int dilation, int taps)
-{
-    return (int2)(MIN(CEIL_DIV(MAX(-highest, 0), dilation), taps),
-                  MIN(CEIL_DIV(MAX(size - lowest, 0), dilation), taps));
-}
-
-/* The same in depth (xy) and height (zw), for the outputs from `first` to `last`. */
+/* The taps inside the input in depth (xy) and height (zw), for the outputs from `first` to `last`.
+ */
 INLINE uchar4 live_tap_rows(const geometry *shape, const task *work, int3 first, int3 last)
 {
     const int3 taps = LIVE_TAPS(shape->taps);
     first = work->outputs.input + first * AXES(HOP) * AXES(DILATION);
     last = work->outputs.input + last * AXES(HOP) * AXES(DILATION);
     return convert_uchar4(
-        (int4)(taps_inside(first.z, last.z, shape->input.z, DILATION_D, taps.z),
-               first.z == last.z ? taps_inside(first.y, last.y, shape->input.y, DILATION_H, taps.y)
+        (int4)(steps_inside(first.z, last.z, shape->input.z, DILATION_D, taps.z),
+               first.z == last.z ? steps_inside(first.y, last.y, shape->input.y, DILATION_H, taps.y)
                                  : (int2)(0, taps.y)));
 }
 

@@ -64,11 +64,10 @@ INLINE __global floatv *panel_sums(const slice *work, int panel)
  */
 INLINE void find_live_outputs(const geometry *shape, const box *outputs, int2 live[KERNEL_D])
 {
-    const int spacing = HOP_D * DILATION_D;
     for (int z = 0; z < KERNEL_D; z++) {
         const int front = outputs->input.z + z * DILATION_D;
-        const int2 depths = CEIL_DIV(max((int2)(-front, shape->input.z - front), (int2)0), spacing);
-        live[z] = min(depths, (int2)outputs->size.z) * outputs->size.y * outputs->size.x;
+        live[z] = steps_inside(front, front, shape->input.z, HOP_D * DILATION_D, outputs->size.z) *
+                  (outputs->size.y * outputs->size.x);
     }
 }
 
