@@ -59,7 +59,7 @@ static void launch_either(launcher *launcher, const void *problem, const recipe 
     const int64_t vectors = work->copy->bytes / (width_of(device) * (int64_t)sizeof(float));
     LAUNCH(launcher, COPY, device->is_cpu ? device->compute_units : vectors,
            buffer_arg(work->copy->from.buffer), buffer_arg(work->copy->to.buffer),
-           index_arg(vectors), int_arg(work->copy->streams));
+           index_arg(vectors), int_arg(work->copy->streams), seats_arg(launcher));
 }
 
 static void describe(const void *problem, char *text, size_t capacity)

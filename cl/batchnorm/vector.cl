@@ -3,13 +3,15 @@
  *
  * Defines: FINISHES_GROUPS, which picks the kernels; and those of the included files. */
 #include "batchnorm/vector_measure.cl"
+#include "common/seats.cl"
 
-THREAD_KERNEL void write_share(INPUT_ARGS, OUTPUT_ARGS, const __global float *table)
+THREAD_KERNEL void write_share(INPUT_ARGS, OUTPUT_ARGS, const __global float *table, SEAT_ARGS)
 {
+    const int seat = take_seat(counters, badge);
     const source from = SOURCE;
     const destination to = DESTINATION;
-    const index_t first = share_start(from.count, get_global_id(0));
-    write_stretch(from, to, first, share_start(from.count, get_global_id(0) + 1),
+    const index_t first = share_start(from.count, seat);
+    write_stretch(from, to, first, share_start(from.count, seat + 1),
                   (CHANNELS_LAST ? first : first / volume) % channels, first % volume);
 }
 
@@ -18,14 +20,15 @@ THREAD_KERNEL void write_share(INPUT_ARGS, OUTPUT_ARGS, const __global float *ta
 /* Takes a few channels at a time through both passes, while they are still in cache. If it
  * `overlaps` groups, it fetches the next while it writes, which keeps memory busy both ways. */
 THREAD_KERNEL void finish_groups(INPUT_ARGS, OUTPUT_ARGS, PARAMETER_ARGS, int group_size,
-                                 int overlaps)
+                                 int overlaps, SEAT_ARGS)
 {
+    const int seat = take_seat(counters, badge);
     const source from = SOURCE;
     destination to = DESTINATION;
     const parameters layer = PARAMETERS;
-    const int end = share_start(channels, get_global_id(0) + 1);
+    const int end = share_start(channels, seat + 1);
     bool is_fetched = false;
-    for (int first = share_start(channels, get_global_id(0)); first < end; first += group_size) {
+    for (int first = share_start(channels, seat); first < end; first += group_size) {
         const int count = MIN(group_size, end - first);
         const bool has_next = overlaps && first + count < end;
         moments totals[MOST_GROUP];
@@ -45,11 +48,12 @@ THREAD_KERNEL void finish_groups(INPUT_ARGS, OUTPUT_ARGS, PARAMETER_ARGS, int gr
 #else
 
 THREAD_KERNEL void measure(INPUT_ARGS, OUTPUT_ARGS, const __global float *table,
-                           __global moments *parts)
+                           __global moments *parts, SEAT_ARGS)
 {
+    const int seat = take_seat(counters, badge);
     const source from = SOURCE;
     const destination to = DESTINATION;
-    measure_share(&from, parts + get_global_id(0) * channels, &to);
+    measure_share(&from, seat, parts + seat * channels, &to);
 }
 
 #endif

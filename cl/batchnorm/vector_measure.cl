@@ -94,13 +94,14 @@ INLINE void measure_sweep(const source *from, index_t start, index_t count, int 
     }
 }
 
-INLINE void measure_share(const source *from, __global moments *part, const destination *to)
+INLINE void measure_share(const source *from, int seat, __global moments *part,
+                          const destination *to)
 {
     const index_t places = from->batch * from->volume;
-    const index_t first = share_start(places, get_global_id(0));
+    const index_t first = share_start(places, seat);
     for (int channel = 0; channel < from->channels; channel += SWEPT_VECTORS * VEC)
-        measure_sweep(from, first * from->channels,
-                      share_start(places, get_global_id(0) + 1) - first, channel, part, to);
+        measure_sweep(from, first * from->channels, share_start(places, seat + 1) - first, channel,
+                      part, to);
 }
 
 #else
@@ -209,11 +210,12 @@ INLINE void measure_group(const source *from, int first_channel, int channels, i
     }
 }
 
-INLINE void measure_share(const source *from, __global moments *part, const destination *to)
+INLINE void measure_share(const source *from, int seat, __global moments *part,
+                          const destination *to)
 {
     const index_t blocks = blocking_of(from).count;
-    const index_t first = share_start(blocks, get_global_id(0));
-    const index_t end = share_start(blocks, get_global_id(0) + 1);
+    const index_t first = share_start(blocks, seat);
+    const index_t end = share_start(blocks, seat + 1);
     for (int channel = 0; channel < from->channels; channel++) {
         moments total = {0.0f};
         measure_group(from, channel, 1, first, end, false, &total, to);

@@ -1,14 +1,15 @@
 /* The fastest copy and multiply-add that plain OpenCL C reaches, for the benchmark to compare with.
  *
  * Defines: IS_CPU, on which a work-item is a thread; VEC. */
-#include "common/vector.cl"
+#include "common/seats.cl"
 
 __kernel FULL_WIDTH void copy(const __global floatv *from, __global floatv *to, index_t count,
-                              int streams)
+                              int streams, SEAT_ARGS)
 {
 #if IS_CPU
-    const index_t end = share_start(count, get_global_id(0) + 1);
-    for (index_t i = share_start(count, get_global_id(0)); i < end; i++) {
+    const int seat = take_seat(counters, badge);
+    const index_t end = share_start(count, seat + 1);
+    for (index_t i = share_start(count, seat); i < end; i++) {
         fetch_further((const __global float *)(from + i));
         if (streams)
             stream_vector(from[i], (__global float *)(to + i));

@@ -432,7 +432,7 @@ INLINE index_t cut_start(index_t total, index_t pieces, index_t number)
 }
 
 /* The same, with a piece for each work-item. */
-INLINE index_t share_start(index_t total, index_t worker)
+INLINE index_t share_start(index_t total, int seat)
 {
-    return cut_start(total, get_global_size(0), worker);
+    return cut_start(total, get_global_size(0), seat);
 }

@@ -25,6 +25,7 @@ THREAD_KERNEL void direct(LATTICE_ARGS, int3 box_size, int slices, int patch_ste
                           WORKSPACE_ARGS, const __global int *thresholds, int3 tile_size,
                           int3 shift)
 {
+    const int seat = take_seat(counters, badge);
     const geometry shape = GEOMETRY;
     const destination to = LATTICE_DESTINATION(SCATTERS_ALIGNED);
     const tiling boxes = tile_outputs(&shape, box_size);
@@ -34,7 +35,7 @@ THREAD_KERNEL void direct(LATTICE_ARGS, int3 box_size, int slices, int patch_ste
     task work;
     work.patch_step = patch_step;
     work.sums_step = sums_step;
-    __global floatv *fetch_memory = workspace + get_global_id(0) * workspace_step;
+    __global floatv *fetch_memory = workspace + seat * workspace_step;
     work.patch = fetch_memory + fetch_vectors(fetch_lines);
     work.sums = work.patch + STAGED_VECTORS * patch_step;
     work.positions =
@@ -42,7 +43,7 @@ THREAD_KERNEL void direct(LATTICE_ARGS, int3 box_size, int slices, int patch_ste
     work.tiles = (__global tile_note *)(work.positions + sums_step);
     work.list = (__global int *)(work.tiles + sums_step);
 
-    work_queue queue = open_queue(counters, boxes.count * GROUPS * slices);
+    work_queue queue = open_queue(counters, seat, boxes.count * GROUPS * slices);
     for (index_t unit; (unit = claim(&queue)) >= 0;) {
         const int slice = unit / boxes.count % slices;
         work.outputs = box_at(&shape, &boxes, unit % boxes.count);

@@ -195,8 +195,9 @@ OUTLINE void convolve_rows(const source *from, const destination *shared_to,
     }
 }
 
-THREAD_KERNEL void lanewise(LATTICE_ARGS, int3 box_size, __global uint *counters)
+THREAD_KERNEL void lanewise(LATTICE_ARGS, int3 box_size, SEAT_ARGS)
 {
+    const int seat = take_seat(counters, badge);
     const geometry shape = GEOMETRY;
     const destination to =
         LATTICE_DESTINATION(BLOCK_GROUPS * OUT_CHANNELS == VEC && ALL_OUT_CHANNELS % VEC == 0);
@@ -213,7 +214,7 @@ THREAD_KERNEL void lanewise(LATTICE_ARGS, int3 box_size, __global uint *counters
     const int3 onwards =
         (KERNEL_D > 1 ? (int3)(0, 0, 1) : (int3)(0, STACK, 0)) * AXES(STRIDE) * AXES(CLASSES);
 
-    work_queue queue = open_queue(counters, boxes.count);
+    work_queue queue = open_queue(counters, seat, boxes.count);
     for (index_t unit; (unit = claim(&queue)) >= 0;) {
         const box outputs = box_at(&shape, &boxes, unit);
         for (int z = 0; z < outputs.size.z; z++)

@@ -216,19 +216,20 @@ OUTLINE void convolve_box(const box *shared_outputs, int group, const patch *sha
 
 THREAD_KERNEL void planar(LATTICE_ARGS, int3 box_size, int3 patch_steps, WORKSPACE_ARGS)
 {
+    const int seat = take_seat(counters, badge);
     const geometry shape = GEOMETRY;
     const destination to = LATTICE_DESTINATION(output_size.x % VEC == 0);
     const tiling boxes = tile_outputs(&shape, box_size);
     input += input_offset;
 
-    __global floatv *fetch_memory = workspace + get_global_id(0) * workspace_step;
+    __global floatv *fetch_memory = workspace + seat * workspace_step;
     __global floatv *totals = fetch_memory + fetch_vectors(fetch_lines);
     const patch staged = {(__global float *)(totals + ROWS * COLUMNS), patch_steps.x, patch_steps.y,
                           patch_steps.z, shape.taps};
 
     /* In memory's order: by image, group, then box. */
     const index_t per_image = boxes.count / batch;
-    work_queue queue = open_queue(counters, boxes.count * GROUPS);
+    work_queue queue = open_queue(counters, seat, boxes.count * GROUPS);
     for (index_t unit; (unit = claim(&queue)) >= 0;) {
         box outputs[2];
         int groups[2];

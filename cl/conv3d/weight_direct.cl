@@ -202,6 +202,7 @@ OUTLINE void write_slice(const slice *work, bool accumulate, __global float *res
 THREAD_KERNEL void weight_direct(GRADIENT_ARGS, RESULT_ARGS, int3 cuts, int3 box_size, int3 cells,
                                  int patch_step, int3 rooms, WORKSPACE_ARGS)
 {
+    const int seat = take_seat(counters, badge);
     const geometry shape = GEOMETRY;
     const twins gate = GRADIENT_GATE;
     const tiling boxes = tile_outputs(&shape, box_size);
@@ -210,14 +211,14 @@ THREAD_KERNEL void weight_direct(GRADIENT_ARGS, RESULT_ARGS, int3 cuts, int3 box
     slice work;
     work.cells = IN_PLACE ? shape.input : cells;
     work.patch_step = patch_step;
-    __global floatv *fetch_memory = workspace + get_global_id(0) * workspace_step;
+    __global floatv *fetch_memory = workspace + seat * workspace_step;
     work.patch = fetch_memory + fetch_vectors(fetch_lines);
     work.sums = work.patch + rooms.x;
     work.terms = (__global index_t *)(work.sums + rooms.y);
     work.gradients = work.sums + rooms.y + rooms.z;
     work.windows = (__global index_t *)(work.gradients + COLUMNS * GRADIENT_STEP);
 
-    work_queue queue = open_queue(counters, GROUPS * volume_of(cuts));
+    work_queue queue = open_queue(counters, seat, GROUPS * volume_of(cuts));
     for (index_t unit; (unit = claim(&queue)) >= 0;) {
         const int3 cut = take_coordinates(&unit, cuts.yzx).zxy;
         const int vectors = CEIL_DIV(IN_CHANNELS, VEC);

@@ -67,14 +67,15 @@ OUTLINE void write_totals(const __global floatv *totals, bool accumulate, __glob
 THREAD_KERNEL void weight_lanewise(GRADIENT_ARGS, RESULT_ARGS, int parts, int3 box_size,
                                    WORKSPACE_ARGS)
 {
+    const int seat = take_seat(counters, badge);
     const geometry shape = GEOMETRY;
     const twins gate = GRADIENT_GATE;
     const tiling boxes = tile_outputs(&shape, box_size);
-    __global floatv *totals = workspace + get_global_id(0) * workspace_step;
+    __global floatv *totals = workspace + seat * workspace_step;
     __global floatv *gradients = totals + BLOCKS * IN_CHANNELS * TAPS;
     __global floatv *cells = gradients + volume_of(box_size) + VEC;
 
-    work_queue queue = open_queue(counters, parts);
+    work_queue queue = open_queue(counters, seat, parts);
     for (index_t part; (part = claim(&queue)) >= 0;) {
         for (int i = 0; i < BLOCKS * IN_CHANNELS * TAPS; i++)
             totals[i] = 0.0f;

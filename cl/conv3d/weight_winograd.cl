@@ -168,17 +168,18 @@ OUTLINE void write_slice(const slice *shared_work, bool accumulate, __global flo
 THREAD_KERNEL void weight_winograd(GRADIENT_ARGS, RESULT_ARGS, int3 cuts, int block, int patch_size,
                                    index_t vector_step, index_t point_step, WORKSPACE_ARGS)
 {
+    const int seat = take_seat(counters, badge);
     const geometry shape = GEOMETRY;
     const twins gate = GRADIENT_GATE;
     const tiling tiles = tile_outputs(&shape, AXES(TILE));
     slice work;
     work.vector_step = vector_step;
     work.point_step = point_step;
-    work.patch = workspace + get_global_id(0) * workspace_step;
+    work.patch = workspace + seat * workspace_step;
     work.sums = work.patch + patch_size;
     work.slots = work.sums + POINTS * point_step;
 
-    work_queue queue = open_queue(counters, GROUPS * volume_of(cuts));
+    work_queue queue = open_queue(counters, seat, GROUPS * volume_of(cuts));
     for (index_t unit; (unit = claim(&queue)) >= 0;) {
         const int3 cut = take_coordinates(&unit, cuts.yzx).zxy;
         work.group = unit;

@@ -83,12 +83,13 @@ THREAD_KERNEL void winograd(LATTICE_ARGS, index_t blocks, int granule, int slice
                             index_t vector_step, WORKSPACE_ARGS, __global int *thresholds,
                             float bearable_loss)
 {
+    const int seat = take_seat(counters, badge);
     const geometry shape = GEOMETRY;
     const destination to = LATTICE_DESTINATION(SCATTERS_ALIGNED);
     const tiling tiles = tile_outputs(&shape, AXES(TILE));
     input += input_offset;
 
-    __global floatv *fetch_memory = workspace + get_global_id(0) * workspace_step;
+    __global floatv *fetch_memory = workspace + seat * workspace_step;
     blanks block_blanks[MOST_BLOCK];
     block work, next;
     work.blanks = block_blanks;
@@ -97,7 +98,7 @@ THREAD_KERNEL void winograd(LATTICE_ARGS, index_t blocks, int granule, int slice
     work.vector_step = vector_step;
     work.writes_once = adds_in_place(to.residual);
 
-    work_queue queue = open_queue(counters, blocks * GROUPS * slices);
+    work_queue queue = open_queue(counters, seat, blocks * GROUPS * slices);
     for (index_t unit; (unit = claim(&queue)) >= 0;) {
         place_block(&work, unit, tiles.count, blocks, granule, slices);
         work.thresholds = thresholds + unit / blocks * tiles.count + work.first_tile;

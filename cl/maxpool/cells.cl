@@ -100,10 +100,11 @@ INLINE void pool_row(const output_row *row, int outputs, index_t left, int width
             pool_with_care(*row, left, width, kept, output);
 }
 
-THREAD_KERNEL void maxpool_cells(MAXPOOL_ARGS, int outgrows_cache)
+THREAD_KERNEL void maxpool_cells(MAXPOOL_ARGS, int outgrows_cache, SEAT_ARGS)
 {
-    row_walk walk =
-        start_walk(input + input_offset, input_size, output_size, padding, batch, channels, PITCH);
+    const int seat = take_seat(counters, badge);
+    row_walk walk = start_walk(input + input_offset, input_size, output_size, padding, batch,
+                               channels, PITCH, seat);
     output += output_offset + walk.first * output_size.x * PITCH;
     const bool streams = outgrows_cache && can_stream_cells(output);
     for (int rows; (rows = rows_in_sheet(&walk)) > 0; next_sheet(&walk, rows))

@@ -66,17 +66,18 @@ INLINE void pool_stretch(const source *from, const __global element_t *at, int c
     }
 }
 
-THREAD_KERNEL void maxpool_flat(MAXPOOL_ARGS, int streams, STRETCH_ARGS)
+THREAD_KERNEL void maxpool_flat(MAXPOOL_ARGS, int streams, STRETCH_ARGS, SEAT_ARGS)
 {
+    const int seat = take_seat(counters, badge);
     const index_t elements = volume_of(input_size) * batch * channels;
     const index_t reach =
         position_of((AXES(KERNEL) - 1) * AXES(DILATION), input_size) + (RUN + 1) * VEC;
     const source from = {input + input_offset, input + input_offset + elements, input_size};
-    __global edges *table = (__global edges *)(workspace + get_global_id(0) * workspace_step);
+    __global edges *table = (__global edges *)(workspace + seat * workspace_step);
     list_edges(table, CEIL_DIV(stretch, VEC) + AHEAD + RUN - 1, input_size);
 
-    index_t first = stretch_start(elements, stretch, get_global_id(0));
-    const index_t end = stretch_start(elements, stretch, get_global_id(0) + 1);
+    index_t first = stretch_start(elements, stretch, seat);
+    const index_t end = stretch_start(elements, stretch, seat + 1);
     floatv pending[WRITER_VECTORS];
     writer out = {output + output_offset + first, pending, 0, streams};
     for (int count; (count = MIN(stretch, end - first)) > 0; first += count)

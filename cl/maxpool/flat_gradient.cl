@@ -160,12 +160,13 @@ INLINE void undo_stretch(const stretch_work *work, writer *out)
 /* Each of the thread's arrays is `array_step` vectors long, with `margin` of them before the
  * stretch. */
 THREAD_KERNEL void maxpool_flat(MAXPOOL_ARGS, GRADIENT_ARGS, int streams, STRETCH_ARGS,
-                                int edge_room, int margin, int array_step)
+                                int edge_room, int margin, int array_step, SEAT_ARGS)
 {
+    const int seat = take_seat(counters, badge);
     const index_t elements = volume_of(input_size) * batch * channels;
     input += input_offset;
     gradient += gradient_offset;
-    workspace += get_global_id(0) * workspace_step;
+    workspace += seat * workspace_step;
     __global edges *table = (__global edges *)workspace;
     list_edges(table, CEIL_DIV(stretch, VEC) + RUN - 1, input_size);
     __global floatv *arrays = workspace + edge_room;
@@ -174,8 +175,8 @@ THREAD_KERNEL void maxpool_flat(MAXPOOL_ARGS, GRADIENT_ARGS, int streams, STRETC
     arrays += margin;
     __global intv *winners = (__global intv *)arrays + 2 * array_step;
 
-    index_t first = stretch_start(elements, stretch, get_global_id(0));
-    const index_t end = stretch_start(elements, stretch, get_global_id(0) + 1);
+    index_t first = stretch_start(elements, stretch, seat);
+    const index_t end = stretch_start(elements, stretch, seat + 1);
     floatv pending[WRITER_VECTORS];
     writer out = {output + output_offset + first, pending, 0, streams};
     for (int count; (count = MIN(stretch, end - first)) > 0; first += count) {

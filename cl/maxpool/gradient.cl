@@ -302,12 +302,13 @@ OUTLINE void write_band(const band *shared_work, __global element_t *result, boo
 THREAD_KERNEL void maxpool_gradient(MAXPOOL_ARGS, GRADIENT_ARGS, int streams, int3 band_size,
                                     int row_length, index_t verdict_room, index_t cell_room,
                                     index_t output_room, __global floatv *workspace,
-                                    index_t workspace_step)
+                                    index_t workspace_step, SEAT_ARGS)
 {
+    const int seat = take_seat(counters, badge);
     const index_t planes = (index_t)batch * channels;
     const int set_planes = CHANNELS_LAST ? channels : VEC;
     const int3 bands = CEIL_DIV(input_size, band_size);
-    workspace += get_global_id(0) * workspace_step;
+    workspace += seat * workspace_step;
     for (index_t i = 0; i < verdict_room; i++)
         workspace[i] = as_floatv((intv)-1);
 
@@ -326,8 +327,8 @@ THREAD_KERNEL void maxpool_gradient(MAXPOOL_ARGS, GRADIENT_ARGS, int streams, in
 
     /* Even shares: a work queue's atomic would wait for each band's streamed stores. */
     const index_t units = CEIL_DIV(planes, set_planes) * volume_of(bands);
-    const index_t end = share_start(units, get_global_id(0) + 1);
-    for (index_t unit = share_start(units, get_global_id(0)); unit < end; unit++) {
+    const index_t end = share_start(units, seat + 1);
+    for (index_t unit = share_start(units, seat); unit < end; unit++) {
         index_t set = unit;
         place_band(&work, take_coordinates(&set, bands) * band_size, band_size);
         const index_t plane = set * set_planes;

@@ -29,17 +29,17 @@ INLINE void find_sheets(row_walk *walk)
 
 /* `pitch` is the elements from one cell to the next. */
 INLINE row_walk start_walk(const __global element_t *input, int3 input_size, int3 output_size,
-                           int3 padding, int batch, int channels, int pitch)
+                           int3 padding, int batch, int channels, int pitch, int seat)
 {
     const index_t planes = (index_t)batch * (channels / pitch);
     const index_t plane_size = volume_of(input_size) * pitch;
     const index_t rows = planes * output_size.z * output_size.y;
-    const index_t first = share_start(rows, get_global_id(0));
+    const index_t first = share_start(rows, seat);
     const ptrdiff_t row_pitch = (ptrdiff_t)input_size.x * pitch;
     index_t plane = first;
     const int3 at = take_coordinates(&plane, (int3)(1, output_size.yz));
     row_walk walk = {.first = first,
-                     .count = share_start(rows, get_global_id(0) + 1) - first,
+                     .count = share_start(rows, seat + 1) - first,
                      .z = at.z,
                      .y = at.y,
                      .top = (at.y * STRIDE_H - padding.y) * row_pitch,

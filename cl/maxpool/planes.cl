@@ -107,11 +107,13 @@ INLINE void write_results(const __global float *results, int count, writer *out)
 
 /* A thread's memory has two arrays of `cell_room` vectors, and then the taps. */
 THREAD_KERNEL void maxpool_planes(MAXPOOL_ARGS, GRADIENT_ARGS, int streams,
-                                  __global floatv *workspace, int cell_room, int workspace_step)
+                                  __global floatv *workspace, int cell_room, int workspace_step,
+                                  SEAT_ARGS)
 {
+    const int seat = take_seat(counters, badge);
     const index_t planes = (index_t)batch * channels;
     const int blocks = output_size.z * output_size.y * CEIL_DIV(input_size.x, SIDE);
-    workspace += get_global_id(0) * workspace_step;
+    workspace += seat * workspace_step;
     __global uint *taps = (__global uint *)(workspace + 2 * cell_room);
     const plane_work work = {.columns = workspace,
                              .outputs = workspace + cell_room,
@@ -123,8 +125,8 @@ THREAD_KERNEL void maxpool_planes(MAXPOOL_ARGS, GRADIENT_ARGS, int streams,
     list_taps(work, input_size, output_size, padding);
 
     input += input_offset;
-    index_t plane = share_start(planes, get_global_id(0));
-    const index_t end = share_start(planes, get_global_id(0) + 1);
+    index_t plane = share_start(planes, seat);
+    const index_t end = share_start(planes, seat + 1);
     floatv pending[WRITER_VECTORS];
     writer out = {output + output_offset + plane * work.output_count, pending, 0, streams};
     for (; plane < end; plane += VEC) {

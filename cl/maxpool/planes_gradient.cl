@@ -129,11 +129,13 @@ OUTLINE void undo_planes(const plane_work *shared_work, const __global element_t
 
 /* A thread's memory has four arrays of `cell_room` vectors, and then the taps. */
 THREAD_KERNEL void maxpool_planes(MAXPOOL_ARGS, GRADIENT_ARGS, int streams,
-                                  __global floatv *workspace, int cell_room, int workspace_step)
+                                  __global floatv *workspace, int cell_room, int workspace_step,
+                                  SEAT_ARGS)
 {
+    const int seat = take_seat(counters, badge);
     const index_t planes = (index_t)batch * channels;
     const int inputs = volume_of(input_size), outputs = volume_of(output_size);
-    workspace += get_global_id(0) * workspace_step;
+    workspace += seat * workspace_step;
     plane_work work = {.cells = workspace,
                        .results = workspace + cell_room,
                        .outputs = workspace + 2 * cell_room,
@@ -147,8 +149,8 @@ THREAD_KERNEL void maxpool_planes(MAXPOOL_ARGS, GRADIENT_ARGS, int streams,
 
     input += input_offset;
     gradient += gradient_offset;
-    index_t plane = share_start(planes, get_global_id(0));
-    const index_t end = share_start(planes, get_global_id(0) + 1);
+    index_t plane = share_start(planes, seat);
+    const index_t end = share_start(planes, seat + 1);
     floatv pending[WRITER_VECTORS];
     writer out = {output + output_offset + plane * inputs, pending, 0, streams};
     for (; plane < end; plane += VEC) {

@@ -103,10 +103,11 @@ OUTLINE void pool_with_care(const output_row *row, int count, int left, int widt
     pool_row(row, count, left, width, false, out);
 }
 
-THREAD_KERNEL void maxpool_rows(MAXPOOL_ARGS, int streams)
+THREAD_KERNEL void maxpool_rows(MAXPOOL_ARGS, int streams, SEAT_ARGS)
 {
-    row_walk walk =
-        start_walk(input + input_offset, input_size, output_size, padding, batch, channels, PITCH);
+    const int seat = take_seat(counters, badge);
+    row_walk walk = start_walk(input + input_offset, input_size, output_size, padding, batch,
+                               channels, PITCH, seat);
     const int count = output_size.x * PITCH, width = input_size.x * PITCH, left = padding.x * PITCH;
     floatv pending[WRITER_VECTORS];
     writer out = {output + output_offset + walk.first * count, pending, 0, streams};

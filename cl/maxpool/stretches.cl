@@ -57,10 +57,10 @@ INLINE void list_edges(__global edges *table, int vectors, int3 size)
     LIST_AXIS(D, size.x * size.y, size.z);
 }
 
-/* The first element of a work-item's share. */
-INLINE index_t stretch_start(index_t elements, int stretch, index_t worker)
+/* The first element of a seat's share. */
+INLINE index_t stretch_start(index_t elements, int stretch, int seat)
 {
     const index_t stretches = (elements - 1) / stretch + 1;
-    const index_t number = share_start(stretches, worker);
+    const index_t number = share_start(stretches, seat);
     return number == stretches ? elements : number * stretch;
 }

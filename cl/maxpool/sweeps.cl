@@ -90,9 +90,10 @@ OUTLINE void sweep_down(const sweep *first, int count, index_t back_step,
 THREAD_KERNEL void maxpool_sweeps(MAXPOOL_ARGS, GRADIENT_ARGS, int outgrows_cache, int sheet_rows,
                                   index_t handed_room, index_t spare_room, index_t back_step,
                                   int margin, index_t row_room, __global floatv *workspace,
-                                  index_t workspace_step)
+                                  index_t workspace_step, SEAT_ARGS)
 {
-    workspace += get_global_id(0) * workspace_step;
+    const int seat = take_seat(counters, badge);
+    workspace += seat * workspace_step;
     __global floatv *backs = workspace + handed_room + spare_room;
     __global floatv *rows = backs + (input_size.y + 1) * back_step + margin;
     for (__global floatv *at = workspace; at < rows + row_room; at++)
@@ -125,8 +126,8 @@ THREAD_KERNEL void maxpool_sweeps(MAXPOOL_ARGS, GRADIENT_ARGS, int outgrows_cach
                  .spare = workspace + handed_room,
                  .streams = outgrows_cache && can_stream_cells(output)};
 
-    const index_t first = share_start(planes * volume_of(stack), get_global_id(0));
-    const index_t end = share_start(planes * volume_of(stack), get_global_id(0) + 1);
+    const index_t first = share_start(planes * volume_of(stack), seat);
+    const index_t end = share_start(planes * volume_of(stack), seat + 1);
     /* The first row to be written needs the windows over it, and those need all their rows. */
     const index_t earliest = first - (COVER(D) - 1) * sheet_rows - 2 * (COVER(H) - 1);
     const index_t planes_before = CEIL_DIV(MAX(-earliest, 0), volume_of(stack));

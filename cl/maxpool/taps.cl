@@ -1,6 +1,6 @@
 /* A window's taps, for the CPU kernels, which unroll them. A tap in the padding can read the
  * nearest tap that is not, since seeing a value twice changes no maximum. */
-#include "common/vector.cl"
+#include "common/seats.cl"
 #include "maxpool/window.cl"
 
 #define TAP_ROWS (KERNEL_D * KERNEL_H)

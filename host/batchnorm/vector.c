@@ -83,7 +83,8 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
     if (finishes_groups(problem, device) && must_measure(problem, operands)) {
         LAUNCH(launcher, MEASURE, threads, INPUT_ARGS(problem, operands),
                tensor_arg(operands->output), int_arg(streams), PARAMETER_ARGS(operands),
-               int_arg(group_size(problem)), int_arg(overlaps_groups(problem, device)));
+               int_arg(group_size(problem)), int_arg(overlaps_groups(problem, device)),
+               seats_arg(launcher));
         results[0] = NULL;
     } else {
         const int64_t parts = must_measure(problem, operands) ? parts_of(problem, device) : 0;
@@ -97,13 +98,14 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
         if (parts > 0)
             LAUNCH(launcher, MEASURE, parts, INPUT_ARGS(problem, operands),
                    tensor_arg(writes_at_once ? operands->output : NULL), int_arg(streams),
-                   buffer_arg(operands->table), scratch_arg(launcher, PARTS));
+                   buffer_arg(operands->table), scratch_arg(launcher, PARTS), seats_arg(launcher));
         launch_conclude(launcher, problem, operands, parts);
     }
     for (int i = 0; i < COUNT_OF(results); i++)
         if (results[i])
             LAUNCH(launcher, WRITE, threads, INPUT_ARGS(problem, operands), tensor_arg(results[i]),
-                   int_arg(streams), buffer_arg(i == 0 ? operands->table : NULL));
+                   int_arg(streams), buffer_arg(i == 0 ? operands->table : NULL),
+                   seats_arg(launcher));
 }
 
 const algorithm myc_batchnorm_vector = {"vector", plan, NULL, run};

@@ -110,7 +110,7 @@ static void run(launcher *launcher, const void *problem, const recipe *recipe, c
     box_of(&lattice, recipe, box);
     LAUNCH(launcher, RUN, min64(recipe->device.compute_units, myc_lattice_boxes(&lattice, box)),
            LATTICE_ARGS(&lattice, operands, myc_packed_span(launcher), &recipe->device),
-           axes_arg(box), work_queue_arg(launcher));
+           axes_arg(box), seats_arg(launcher));
 }
 
 const algorithm myc_conv3d_lanewise = {"lanewise", plan, pack, run};

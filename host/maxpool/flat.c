@@ -93,10 +93,10 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
     if (is_gradient(problem))
         LAUNCH(launcher, 0, l.workers, MAXPOOL_ARGS(problem, operands), GRADIENT_ARGS(operands),
                streams, int_arg(l.stretch), scratch_arg(launcher, 0), index_arg(l.workspace),
-               int_arg(l.edge_room), int_arg(l.margin), int_arg(l.array_step));
+               int_arg(l.edge_room), int_arg(l.margin), int_arg(l.array_step), seats_arg(launcher));
     else
         LAUNCH(launcher, 0, l.workers, MAXPOOL_ARGS(problem, operands), streams, int_arg(l.stretch),
-               scratch_arg(launcher, 0), index_arg(l.workspace));
+               scratch_arg(launcher, 0), index_arg(l.workspace), seats_arg(launcher));
 }
 
 const algorithm myc_maxpool_flat = {"flat", plan, NULL, run};

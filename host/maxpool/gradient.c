@@ -101,7 +101,7 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
     LAUNCH(launcher, 0, l.workers, MAXPOOL_ARGS(problem, operands), GRADIENT_ARGS(operands),
            streams_arg(problem, &recipe->device), axes_arg(l.band), int_arg(l.row_length),
            index_arg(l.verdict_room), index_arg(l.cell_room), index_arg(l.output_room),
-           scratch_arg(launcher, 0), index_arg(l.workspace));
+           scratch_arg(launcher, 0), index_arg(l.workspace), seats_arg(launcher));
 }
 
 const algorithm myc_maxpool_bands = {"bands", plan, NULL, run};

@@ -60,7 +60,7 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
     LAUNCH(launcher, 0, threads_for(maxpool_inputs(problem), device),
            MAXPOOL_ARGS(problem, operands), GRADIENT_ARGS(operands), streams_arg(problem, device),
            scratch_arg(launcher, 0), int_arg(cell_room(problem, device)),
-           int_arg(workspace_of(problem, device)));
+           int_arg(workspace_of(problem, device)), seats_arg(launcher));
 }
 
 const algorithm myc_maxpool_planes = {"planes", plan, NULL, run};

@@ -118,7 +118,7 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
            streams_arg(problem, &recipe->device), int_arg(sheet_rows(&problem->window)),
            index_arg(l.handed_room), index_arg(l.spare_room), index_arg(l.back_step),
            int_arg(l.margin), index_arg(l.row_room), scratch_arg(launcher, 0),
-           index_arg(l.workspace));
+           index_arg(l.workspace), seats_arg(launcher));
 }
 
 const algorithm myc_maxpool_sweeps = {"sweeps", plan, NULL, run};

@@ -49,7 +49,8 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
     const maxpool_problem *problem = opaque;
     const maxpool_operands *operands = tensors;
     LAUNCH(launcher, 0, threads_for(maxpool_inputs(problem), &recipe->device),
-           MAXPOOL_ARGS(problem, operands), streams_arg(problem, &recipe->device));
+           MAXPOOL_ARGS(problem, operands), streams_arg(problem, &recipe->device),
+           seats_arg(launcher));
 }
 
 const algorithm myc_maxpool_vector = {"vector", plan, NULL, run};

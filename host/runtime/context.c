@@ -71,13 +71,16 @@ static void choose_cache_folder(mycel_context *context, const char *wanted)
     }
 }
 
+/* As cl/common/seats.cl lays them out. */
 static mycel_status create_work_counters(mycel_context *context)
 {
     enum {
+        BADGE_BYTES = 4096,
         COUNTER_BYTES = 128,
         MOST_THREADS = 1024
     };
-    const int64_t bytes = (max64(context->facts.compute_units, MOST_THREADS) + 1) * COUNTER_BYTES;
+    const int64_t bytes =
+        BADGE_BYTES + (max64(context->facts.compute_units, MOST_THREADS) + 1) * COUNTER_BYTES;
     TRY(myc_buffer_create(context, bytes, &context->work_counters));
     TRY_CL(clEnqueueFillBuffer, context->queue, context->work_counters, &(cl_uint){0},
            sizeof(cl_uint), 0, (size_t)bytes, 0, NULL, NULL);

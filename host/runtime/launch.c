@@ -46,12 +46,15 @@ static cl_int set_argument(cl_kernel kernel, cl_uint *position, const kernel_arg
     case ARG_FLOAT:
         return clSetKernelArg(kernel, (*position)++, sizeof arg->real, &arg->real);
     case ARG_BUFFER:
+    case ARG_SEATS:
     case ARG_SPAN:
         break;
     }
     const cl_int code = clSetKernelArg(kernel, (*position)++, sizeof(cl_mem), &arg->span.buffer);
     if (code != CL_SUCCESS || arg->kind == ARG_BUFFER)
         return code;
+    if (arg->kind == ARG_SEATS)
+        return clSetKernelArg(kernel, (*position)++, sizeof(cl_uint), NULL);
     return set_index(kernel, (*position)++, arg->span.offset, wide);
 }
 

@@ -16,7 +16,7 @@ device_span myc_tensor_span(const mycel_tensor *tensor);
 device_span myc_scratch_span(const launcher *launcher, int region);
 device_span myc_packed_span(const launcher *launcher);
 
-/* Zeroed counters for cl/common/work_queue.cl. */
+/* For cl/common/seats.cl. */
 cl_mem myc_work_counters(const launcher *launcher);
 
 static inline device_span span_after(device_span span, int64_t elements)
@@ -28,6 +28,7 @@ typedef struct kernel_arg {
     enum {
         ARG_SPAN,
         ARG_BUFFER,
+        ARG_SEATS,
         ARG_INDEX,
         ARG_INT,
         ARG_INT3,
@@ -64,9 +65,10 @@ static inline kernel_arg scratch_arg(const launcher *launcher, int region)
     return buffer_arg(myc_scratch_span(launcher, region).buffer);
 }
 
-static inline kernel_arg work_queue_arg(const launcher *launcher)
+/* The two parameters of cl/common/seats.cl. */
+static inline kernel_arg seats_arg(const launcher *launcher)
 {
-    return buffer_arg(myc_work_counters(launcher));
+    return (kernel_arg){.kind = ARG_SEATS, .span.buffer = myc_work_counters(launcher)};
 }
 
 static inline kernel_arg index_arg(int64_t value)
@@ -93,8 +95,7 @@ static inline kernel_arg float_arg(double value)
 
 /* As in cl/common/work_queue.cl. */
 #define WORKSPACE_ARGS(launcher, region, vectors, fetch_lines)                                     \
-    scratch_arg(launcher, region), index_arg(vectors), int_arg(fetch_lines),                       \
-        work_queue_arg(launcher)
+    scratch_arg(launcher, region), index_arg(vectors), int_arg(fetch_lines), seats_arg(launcher)
 
 /* Launches the recipe's kernel in `slot` on a line of `items` work-items, rounded up to whole
  * work-groups. */
