@@ -41,6 +41,23 @@ TEST_EACH(batchnorm, gradients_in_both_modes, dtypes)
         }
 }
 
+/* Groups that overlap, planes read as streams, and places joined into rows, on uneven shares. */
+Test(batchnorm, every_way_through_a_large_tensor)
+{
+    static const char *const sizes[] = {"11x200x7x7", "3x12x33x35", "2x6x97x99", "4x3x92x91",
+                                        "2x24x45x46"};
+    static const char *const passes[] = {"--training", "--training --pass backward-data",
+                                         "--pass backward-data"};
+    device()->facts.cache_bytes = 32 * MIB;
+    device()->facts.compute_units = 3;
+    for (int i = 0; i < COUNT_OF(sizes) * COUNT_OF(passes); i++)
+        FOR_EACH_LAYOUT (format) {
+            job job = make_norm(sizes[i / COUNT_OF(passes)], passes[i % COUNT_OF(passes)], format,
+                                MYCEL_FLOAT32);
+            expect_contract(&job, &random_data);
+        }
+}
+
 Test(batchnorm, evaluation_gradients_use_the_moving_statistics)
 {
     job job = make_plain_job("batchnorm2d --input 1x1x2x2 --pass backward-data");

@@ -1,6 +1,8 @@
-/* The tensors that vector.cl reads. They share one index. */
+/* The tensors that batch norm reads on a CPU device. They share one index. Vectors run along
+ * whichever axis is last in memory. A work-item is a thread, and takes a share of the tensor. */
 #include "batchnorm/table.cl"
 #include "common/layout.cl"
+#include "common/seats.cl"
 #include "common/vector_fusion.cl"
 #include "common/writer.cl"
 
@@ -48,4 +50,39 @@ INLINE void fetch_gradients(const source *from, ptrdiff_t at, int vectors)
         fetch_vectors(from->twin + at, vectors);
 }
 
-#define LEAD (2048 / (int)sizeof(element_t)) /* From what is read in order to what is fetched. */
+INLINE void fetch_source(const source *from, ptrdiff_t at, int vectors)
+{
+    fetch_vectors(from->input + at, vectors);
+    fetch_gradients(from, at, vectors);
+}
+
+/* A core fetches only so far ahead in one stream of reads, and starts anew at each page. It gets up
+ * to half as much again from memory if it takes short turns among four distant streams. Gradients
+ * read two tensors in each. */
+#define STREAMS (UNDOES ? 2 : 4)
+#define TURN (512 / (int)sizeof(element_t))
+
+/* From what is read in order to what is fetched, where there is only one stream. */
+#define LEAD (4 * TURN)
+
+/* The rounds that `size` has room for, if each takes `round_size`. An odd number sets the streams
+ * at different offsets in their pages, so that they do not stall one another. */
+INLINE index_t rounds_in(index_t size, index_t round_size)
+{
+    return size < round_size ? 0 : (size / round_size - 1) | 1;
+}
+
+typedef struct {
+    SUMS_OF(floatv);
+} lane_sums;
+
+INLINE void include_lanes(const source *from, ptrdiff_t at, bool is_safe, floatv pivot,
+                          lane_sums *added)
+{
+    const floatv gap = load_at(from, from->input, at, is_safe) - pivot;
+    const floatv gradients = gradients_at(from, at, is_safe);
+    INCLUDE(*added, gap, gradients);
+}
+
+/* Two vectors go together, which halves the wait for each sum, and takes whole lines with AVX2. */
+#define PAIR 2

@@ -1,5 +1,5 @@
-/* The pass of vector.cl that writes. It goes by the output's aligned vectors, whichever channels
- * their lanes belong to. */
+/* The pass that writes, on a CPU device. It goes by the output's aligned vectors, whichever
+ * channels their lanes belong to. */
 #include "batchnorm/vector_source.cl"
 
 /* The output, or the input's gradient; with no table, the residual's. */
@@ -7,14 +7,14 @@ typedef struct {
     __global element_t *tensor; /* May be null. */
     const __global float *table;
     bool streams;
-    ptrdiff_t ahead;    /* From what is read to what is fetched meanwhile. */
-    bool measures_next; /* What is fetched will be measured, and so needs its input too. */
+    ptrdiff_t ahead;      /* From what is read to what is fetched meanwhile. */
+    ptrdiff_t next_group; /* If not 0, the same to what will be measured next. */
 } destination;
 
 #define OUTPUT_ARGS __global element_t *output, index_t output_offset, int streams
 #define DESTINATION                                                                                \
     {                                                                                              \
-        output ? output + output_offset : 0, table, streams, LEAD                                  \
+        output ? output + output_offset : 0, table, streams, TURN                                  \
     }
 
 /* The table's entries for each lane. */
@@ -48,15 +48,10 @@ INLINE floatv fuse_at(const source *from, ptrdiff_t at, bool is_safe, floatv val
 
 INLINE void fetch_for_writing(const source *from, const destination *to, ptrdiff_t at, int vectors)
 {
-    if (!UNDOES || USES_BATCH || (FINISHES_GROUPS && to->measures_next))
+    if (!CHANNELS_LAST && to->next_group)
+        fetch_source(from, at + to->next_group, vectors);
+    if (!UNDOES || USES_BATCH)
         fetch_vectors(from->input + at + to->ahead, vectors);
-    /* The table's loads crowd out some of the requests, so each line is asked for again. */
-    if (CHANNELS_LAST && !UNDOES) {
-        fetch_vectors(from->input + at + to->ahead + LINE_ELEMENTS / 2, vectors);
-#pragma unroll
-        for (int i = 0; i < LONGEST_RUN * VEC; i += LINE_ELEMENTS)
-            fetch_near(from->input + at + LEAD / 4 + i);
-    }
     if (RESIDUAL)
         fetch_vectors(from->twin + at + to->ahead, vectors);
     fetch_gradients(from, at + to->ahead, vectors);
@@ -159,9 +154,7 @@ INLINE void normalize_stretch(const source *from, const destination *to, ptrdiff
 
 #endif
 
-/* The elements from `first` to `end`. The first is at `position` in a plane of `channel`. */
-OUTLINE void write_stretch(source from, destination to, index_t first, index_t end, int channel,
-                           index_t position)
+OUTLINE void write_stretch(source from, destination to, index_t first, index_t end)
 {
     if (UNDOES && !to.table) {
         floatv pending[WRITER_VECTORS];
@@ -174,8 +167,39 @@ OUTLINE void write_stretch(source from, destination to, index_t first, index_t e
         return;
     }
 #if CHANNELS_LAST
-    normalize_stretch(&from, &to, first, end, channel);
+    normalize_stretch(&from, &to, first, end, first % from.channels);
 #else
-    normalize_stretch(&from, &to, first, end, channel, from.volume - position);
+    normalize_stretch(&from, &to, first, end, first / from.volume % from.channels,
+                      from.volume - first % from.volume);
 #endif
+}
+
+/* A cut inside the tensor moves back to the start of its line, since a line that is written in part
+ * must first be read. */
+INLINE index_t line_cut(const source *from, const destination *to, ptrdiff_t at)
+{
+    if (at >= from->count)
+        return from->count;
+    const ptrdiff_t spare = (size_t)(to->tensor + at) % LINE_BYTES / sizeof(element_t);
+    return MAX(at - spare, 0);
+}
+
+/* One of some stretches that cover the tensor between them. The table must be complete. */
+INLINE void write_lines(const source *from, const destination *to, ptrdiff_t first, ptrdiff_t end)
+{
+    write_stretch(*from, *to, line_cut(from, to, first), line_cut(from, to, end));
+}
+
+THREAD_KERNEL void write_share(INPUT_ARGS, OUTPUT_ARGS, const __global float *table, SEAT_ARGS)
+{
+    const int seat = take_seat(counters, badge);
+    const source from = SOURCE;
+    const destination to = DESTINATION;
+    const int size = streams ? TURN : 16 * TURN; /* Short turns only pay on the way to memory. */
+    const index_t turns = (from.count - 1) / size + 1;
+    const index_t first = share_start(turns, seat), end = share_start(turns, seat + 1);
+    const index_t rounds = CEIL_DIV(end - first, STREAMS) | 1; /* Odd, as in rounds_in. */
+    for (index_t round = 0; round < rounds; round++)
+        for (ptrdiff_t turn = first + round; turn < end; turn += rounds)
+            write_lines(&from, &to, turn * size, (turn + 1) * size);
 }

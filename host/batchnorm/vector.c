@@ -40,15 +40,40 @@ static bool overlaps_groups(const batchnorm_problem *problem, const device_facts
 {
     const int64_t tensors = problem->header.pass == MYCEL_FORWARD ? 1 : 2;
     const int64_t bytes = batchnorm_places(problem) * group_size(problem) * (int64_t)sizeof(float);
-    return bytes * tensors * threads_of(problem, device) <= device->cache_bytes * 2 / 3;
+    return bytes * tensors * threads_of(problem, device) <= device->cache_bytes / 3;
+}
+
+/* With channels last, so many places are measured as one row, to fill pairs of vectors. */
+static int64_t row_places(const batchnorm_problem *problem, const device_facts *device)
+{
+    const int64_t pair = 2 * device->vector_width;
+    if (!problem->header.channels_last || problem->channels > 2 * pair)
+        return 1;
+    return gcd64(pair / gcd64(pair, problem->channels), batchnorm_places(problem));
+}
+
+static int64_t measuring_threads(const batchnorm_problem *problem, const device_facts *device)
+{
+    if (!may_measure(problem) || finishes_groups(problem, device))
+        return 0;
+    const int64_t places = row_places(problem, device);
+    const int64_t most = min64(threads_of(problem, device), batchnorm_places(problem) / places);
+    return clamp64(myc_scratch_budget(device) / (places * moments_bytes(problem)), 1, most);
 }
 
 static int64_t parts_of(const batchnorm_problem *problem, const device_facts *device)
 {
-    if (!may_measure(problem) || finishes_groups(problem, device))
-        return 0;
-    const int64_t most = min64(threads_of(problem, device), batchnorm_places(problem));
-    return clamp64(myc_scratch_budget(device) / moments_bytes(problem), 1, most);
+    return measuring_threads(problem, device) * row_places(problem, device);
+}
+
+static const char *file_of(const batchnorm_problem *problem, const device_facts *device)
+{
+    if (!may_measure(problem))
+        return "batchnorm/vector_write.cl";
+    if (problem->header.channels_last)
+        return "batchnorm/vector_cells.cl";
+    return finishes_groups(problem, device) ? "batchnorm/vector_groups.cl"
+                                            : "batchnorm/vector_planes.cl";
 }
 
 static const char *plan(const void *opaque, const device_facts *device, recipe *recipe)
@@ -57,13 +82,13 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     if (!device->is_cpu)
         return "the device is not a CPU";
 
-    program_spec *program = add_norm_program(recipe, "batchnorm/vector.cl", problem);
+    program_spec *program = add_norm_program(recipe, file_of(problem, device), problem);
     myc_define(program, "VEC", device->vector_width);
     myc_define(program, "MOST_GROUP", MOST_GROUP);
-    myc_define(program, "FINISHES_GROUPS", finishes_groups(problem, device));
     myc_set_kernel(recipe, CONCLUDE, program, "conclude", plain_group_size(device));
-    myc_set_kernel(recipe, MEASURE, program,
-                   finishes_groups(problem, device) ? "finish_groups" : "measure", 1);
+    if (may_measure(problem))
+        myc_set_kernel(recipe, MEASURE, program,
+                       finishes_groups(problem, device) ? "finish_groups" : "measure", 1);
     myc_set_kernel(recipe, WRITE, program, "write_share", 1);
     recipe->scratch_bytes[PARTS] = parts_of(problem, device) * moments_bytes(problem);
     return NULL;
@@ -96,9 +121,11 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
             results[0] = NULL;
         }
         if (parts > 0)
-            LAUNCH(launcher, MEASURE, parts, INPUT_ARGS(problem, operands),
+            LAUNCH(launcher, MEASURE, measuring_threads(problem, device),
+                   INPUT_ARGS(problem, operands),
                    tensor_arg(writes_at_once ? operands->output : NULL), int_arg(streams),
-                   buffer_arg(operands->table), scratch_arg(launcher, PARTS), seats_arg(launcher));
+                   buffer_arg(operands->table), scratch_arg(launcher, PARTS),
+                   int_arg(row_places(problem, device)), seats_arg(launcher));
         launch_conclude(launcher, problem, operands, parts);
     }
     for (int i = 0; i < COUNT_OF(results); i++)
