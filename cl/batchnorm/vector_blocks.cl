@@ -17,7 +17,7 @@ INLINE blocking blocking_of(const source *from)
 {
     blocking blocks = {MIN(MAX(BLOCK_ELEMENTS / from->volume, 1), BLOCK_PLANES)};
     if (from->volume > 16 * LEAD)
-        blocks.rounds = rounds_in(from->volume, BLOCK_STREAMS * TURN);
+        blocks.rounds = rounds_in(from->volume / TURN, BLOCK_STREAMS);
     const index_t rest = from->volume - blocks.rounds * BLOCK_STREAMS * TURN;
     blocks.pieces = blocks.rounds + CEIL_DIV(rest, BLOCK_ELEMENTS);
     blocks.count = CEIL_DIV(from->batch, blocks.planes) * blocks.pieces;

@@ -93,7 +93,7 @@ INLINE void measure_sweep(const source *from, const destination *to, ptrdiff_t s
     }
 
     const int turn = MIN(MAX(TURN / row_length, 1), BLOCK_ROWS / STREAMS);
-    const index_t stream_rows = rounds_in(count, turn * STREAMS) * turn;
+    const index_t stream_rows = rounds_in(count / turn, STREAMS) * turn;
     row_round round = {start, (ptrdiff_t)stream_rows * row_length, STREAMS, turn, row_length};
     for (index_t done = 0, absorbed = 0; done < count;) {
         if (done >= stream_rows * STREAMS) {

@@ -65,11 +65,12 @@ INLINE void fetch_source(const source *from, ptrdiff_t at, int vectors)
 /* From what is read in order to what is fetched, where there is only one stream. */
 #define LEAD (4 * TURN)
 
-/* The rounds that `size` has room for, if each takes `round_size`. An odd number sets the streams
- * at different offsets in their pages, so that they do not stall one another. */
-INLINE index_t rounds_in(index_t size, index_t round_size)
+/* The whole rounds in about so many `turns`. They spread the streams evenly over a page, which
+ * keeps their stores from stalling the loads: see stream_vector. */
+INLINE index_t rounds_in(index_t turns, int streams)
 {
-    return size < round_size ? 0 : (size / round_size - 1) | 1;
+    const int page = 4096 / sizeof(element_t) / TURN;
+    return turns < page ? 0 : ((turns / page - 1) | 1) * (page / streams);
 }
 
 typedef struct {

@@ -57,8 +57,7 @@ INLINE void fetch_for_writing(const source *from, const destination *to, ptrdiff
     fetch_gradients(from, at + to->ahead, vectors);
 }
 
-/* Whole aligned vectors. They are all read first: a streamed store stalls the loads that follow it
- * at the same offset in a page. */
+/* Whole aligned vectors. They are all read first, so that no store of theirs stalls a load. */
 INLINE void write_run(const source *from, const destination *to, ptrdiff_t at, int vectors,
                       const factors *by)
 {
@@ -198,7 +197,7 @@ THREAD_KERNEL void write_share(INPUT_ARGS, OUTPUT_ARGS, const __global float *ta
     const int size = streams ? TURN : 16 * TURN; /* Short turns only pay on the way to memory. */
     const index_t turns = (from.count - 1) / size + 1;
     const index_t first = share_start(turns, seat), end = share_start(turns, seat + 1);
-    const index_t rounds = CEIL_DIV(end - first, STREAMS) | 1; /* Odd, as in rounds_in. */
+    const index_t rounds = MAX(rounds_in(end - first, STREAMS), 1);
     for (index_t round = 0; round < rounds; round++)
         for (ptrdiff_t turn = first + round; turn < end; turn += rounds)
             write_lines(&from, &to, turn * size, (turn + 1) * size);

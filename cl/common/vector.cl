@@ -219,7 +219,8 @@ INLINE int elements_to_boundary(const __global element_t *at)
     return -(size_t)at % sizeof(elementv) / sizeof(element_t);
 }
 
-/* Stores past the caches, which saves reading the line first. */
+/* Stores past the caches, which saves reading the line first. Such a store is slow to finish, and
+ * while two are under way at one offset in their pages, any load from that offset waits. */
 INLINE void stream_vector(floatv values, __global element_t *at)
 {
 #if HAS_CPU_BUILTINS

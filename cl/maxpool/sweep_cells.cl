@@ -24,19 +24,53 @@ INLINE verdict judge_cell(const sweep *row, int tap_row, ptrdiff_t left, ptrdiff
     return judge(values, taps, tap_row);
 }
 
-/* Takes all that the sheet gives some channels of one cell. */
+/* The cells that a window writes often lie whole pages apart, and then their stores would stall the
+ * sweep's loads: see stream_vector. So each cell's go one step later than those of the cell before.
+ * With two rows of taps there are too few loads for that to pay. */
+#define MOST_LAG 8
+#define WINDOW_CELLS (WRITTEN_ROWS * STRIDE_W)
+#define LAGS (PITCH % LINE_ELEMENTS == 0 && WINDOW_CELLS <= MOST_LAG && TAP_ROWS > 2)
+
+/* By the step at which they are due, and then by cell. */
+typedef struct {
+    floatv values[MOST_LAG][MOST_LAG][TOGETHER];
+    __global element_t *places[MOST_LAG][MOST_LAG]; /* Null if nothing is. */
+} late_stores;
+
+INLINE void store_due(const sweep *row, late_stores *late, uint step)
+{
+#pragma unroll
+    for (int lag = 1; lag < WINDOW_CELLS * LAGS; lag++) {
+        __global element_t **place = &late->places[step % MOST_LAG][lag];
+        if (*place)
+            store_together(late->values[step % MOST_LAG][lag], 0, row->streams, *place);
+        *place = 0;
+    }
+}
+
+/* Takes all that the sheet gives some channels of one cell. With a `lag`, it leaves them in `late`.
+ */
 INLINE void finish_cell(const sweep *row, int last_row, ptrdiff_t column, ptrdiff_t channel,
-                        floatv sums[TOGETHER])
+                        floatv sums[TOGETHER], late_stores *late, uint step, int lag)
 {
 #pragma unroll
     for (int v = 0; v < TOGETHER; v++)
         sums[v] =
             pass_back(row, last_row, column * CELL_VECTORS + (size_t)channel / VEC + v, sums[v]);
-    if (last_row < WRITTEN_ROWS && row->results[last_row])
-        store_together(sums, channel, row->streams, row->results[last_row] + column * PITCH);
+    if (last_row >= WRITTEN_ROWS || !row->results[last_row])
+        return;
+    __global element_t *cell = row->results[last_row] + column * PITCH;
+    if (lag == 0) {
+        store_together(sums, channel, row->streams, cell);
+        return;
+    }
+    late->places[(step + lag) % MOST_LAG][lag] = cell + channel;
+#pragma unroll
+    for (int v = 0; v < TOGETHER; v++)
+        late->values[(step + lag) % MOST_LAG][lag][v] = sums[v];
 }
 
-INLINE void undo_window(const sweep *row, ptrdiff_t x, bool is_inner)
+INLINE void undo_window(const sweep *row, ptrdiff_t x, bool is_inner, late_stores *late, uint *step)
 {
     const ptrdiff_t left = x * STRIDE_W - PADDING_W;
     const __global element_t *gradients = row->gradients + x * PITCH;
@@ -70,7 +104,9 @@ INLINE void undo_window(const sweep *row, ptrdiff_t x, bool is_inner)
 #pragma unroll
             for (int tap = 0; tap < STRIDE_W; tap++)
                 if (is_inner || (size_t)(left + tap) < row->width)
-                    finish_cell(row, i, left + tap, channel, sums[i][tap]);
+                    finish_cell(row, i, left + tap, channel, sums[i][tap], late, *step,
+                                LAGS * (i * STRIDE_W + tap));
+        store_due(row, late, (*step)++);
     }
 }
 
@@ -91,21 +127,29 @@ INLINE void write_rest(const sweep *row, int last_row)
                     sums[i] = row->spare[at];
                     row->spare[at] = 0.0f;
                 }
-            finish_cell(row, last_row, first + tap, v * VEC, sums);
+            finish_cell(row, last_row, first + tap, v * VEC, sums, 0, 0, 0);
         }
 }
 
 /* The writers are for channels first. */
 INLINE void sweep_row(const sweep *row, writer *outs)
 {
+    late_stores late;
+    for (int i = 0; i < MOST_LAG; i++)
+        for (int lag = 1; lag < WINDOW_CELLS * LAGS; lag++)
+            late.places[i][lag] = 0;
+    uint step = 0;
     const int inner_end = inner_windows_end(row);
     for (ptrdiff_t x = 0; x < row->outputs;)
         if (x * STRIDE_W < PADDING_W || x >= inner_end)
-            undo_window(row, x++, false);
+            undo_window(row, x++, false, &late, &step);
         else
 #pragma unroll 1
             for (; x < inner_end; x++)
-                undo_window(row, x, true);
+                undo_window(row, x, true, &late, &step);
+#pragma unroll 1
+    for (int lag = 1; lag < WINDOW_CELLS; lag++)
+        store_due(row, &late, step++);
 #pragma unroll
     for (int i = 0; i < LAST_ROWS; i++)
         write_rest(row, i);
