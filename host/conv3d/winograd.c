@@ -108,14 +108,25 @@ static int64_t threshold_bytes(const lattice *lattice, const scheme *s)
     return s->tiles * lattice->problem.groups * s->slices * (int64_t)sizeof(cl_int);
 }
 
+/* A channels-first row that is cut short costs a visit to each channel. If the cut goes through a
+ * line of an output that is not cached, the stores wait for memory. */
+static double cut_cycles(const lattice *lattice, const device_facts *device, int64_t length)
+{
+    const conv3d_problem *problem = &lattice->problem;
+    if (problem->header.channels_last || length >= lattice->outputs[WIDTH])
+        return 0;
+    const int64_t line = 64 / (int64_t)mycel_dtype_size((mycel_dtype)problem->header.dtype);
+    const bool waits = (length % line != 0 || lattice->outputs[WIDTH] % line != 0) &&
+                       myc_lattice_streams(lattice, device);
+    return (waits ? 30 : 10) * (double)device->vector_width;
+}
+
 static double output_cycles(const lattice *lattice, const device_facts *device, const scheme *s,
                             int64_t run)
 {
-    /* A channels-first row that is cut short leaves a partial line in each channel. */
     const int64_t length = run * s->tile.size[WIDTH];
-    const bool is_cut = !lattice->problem.header.channels_last && length < lattice->outputs[WIDTH];
     const double row = myc_row_cycles(lattice, length, lattice->classes[WIDTH], device) +
-                       (is_cut ? 10 * (double)device->vector_width : 0);
+                       cut_cycles(lattice, device, length);
     return (double)(s->tile.size[DEPTH] * s->tile.size[HEIGHT]) * row / (double)run + 20 +
            (double)volume_of(s->tile.points) * 3 + (double)volume_of(s->tile.size) * 2;
 }
