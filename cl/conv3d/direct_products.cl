@@ -16,10 +16,12 @@
     (IN_CHANNELS <= MIN(RUN_CHANNELS, STAGED_CHANNELS) ||                                          \
      (IN_CHANNELS | STAGED_CHANNELS) % RUN_CHANNELS == 0)
 
-/* A short row of taps is unrolled, if the weights are so few that they need no fetching. */
+/* A short row of taps is unrolled, if the weights are so few that they need no fetching. With no
+ * loop left around it, the compiler would move each row's products to its store, one after another.
+ */
 #define ROW_TERMS (KERNEL_W * MIN(IN_CHANNELS, RUN_CHANNELS))
 #define UNROLLS_ROWS                                                                               \
-    (ROW_TERMS * COLUMNS <= 48 && !FETCHES_BY_TILE && HAS_EVEN_RUNS &&                             \
+    (ROW_TERMS * COLUMNS <= 48 && TAP_ROWS > 1 && HAS_EVEN_RUNS &&                                 \
      OUT_CHANNELS * IN_CHANNELS * STORED_TAPS <= 1 << 15)
 #define FETCH_ROWS (KERNEL_W * IN_CHANNELS < VEC ? KERNEL_H : 1) /* Of taps, between fetches. */
 

@@ -69,8 +69,12 @@ INLINE void multiply_stack(register_tile *tile, const __global float *window, co
         }
 }
 
+/* A pointwise layer with few filters has too few tiles to spread the fetches over. */
+#define FETCHES_BY_CHANNEL (TAPS == 1 && IN_CHANNELS > 12 * FILTER_BLOCKS)
+
 INLINE void multiply_channels(register_tile *tile, const __global float *const windows[COLUMNS],
-                              const patch *from, int first, const __global float *weights)
+                              const patch *from, int first, const __global float *weights,
+                              fetch_list *fetches)
 {
     clear_tile(tile);
     const int3 taps = LIVE_TAPS(from->taps);
@@ -78,6 +82,8 @@ INLINE void multiply_channels(register_tile *tile, const __global float *const w
     for (int channel = first; channel < MIN(first + BLOCK_CHANNELS, IN_CHANNELS); channel++)
 #pragma unroll 1
         for (int z = 0; z < taps.z; z++) {
+            if (FETCHES_BY_CHANNEL)
+                fetch_some(fetches);
             const index_t plane =
                 (index_t)(channel * PHASES.z + z % HOP_D) * PHASES.y * PHASES.x * from->phase_step +
                 z / HOP_D * from->plane_step;
@@ -100,11 +106,11 @@ INLINE void multiply_channels(register_tile *tile, const __global float *const w
 /* Long sums stay accurate by going to `totals` in blocks. */
 INLINE void multiply_filters(register_tile *tile, const __global float *const windows[COLUMNS],
                              const patch *from, const __global float *weights,
-                             __global floatv *totals)
+                             __global floatv *totals, fetch_list *fetches)
 {
 #pragma unroll 1
     for (int first = 0; first < IN_CHANNELS; first += BLOCK_CHANNELS) {
-        multiply_channels(tile, windows, from, first, weights);
+        multiply_channels(tile, windows, from, first, weights, fetches);
         if (IN_CHANNELS > BLOCK_CHANNELS)
             flush_tile(tile, ROWS, first == 0, totals, COLUMNS, 1);
     }
@@ -190,7 +196,8 @@ OUTLINE void convolve_box(const box *shared_outputs, int group, const patch *sha
     const destination to = *shared_to;
     fetch_list fetches = *listed;
     const int vectors = outputs.size.z * outputs.size.y * CEIL_DIV(outputs.size.x, VEC);
-    schedule_fetches(&fetches, CEIL_DIV(vectors, COLUMNS) * FILTER_BLOCKS);
+    schedule_fetches(&fetches, (index_t)CEIL_DIV(vectors, COLUMNS) * FILTER_BLOCKS *
+                                   (FETCHES_BY_CHANNEL ? IN_CHANNELS : 1));
 
     for (int3 at = 0; at.z < outputs.size.z;) {
         columns taken;
@@ -201,11 +208,12 @@ OUTLINE void convolve_box(const box *shared_outputs, int group, const patch *sha
 #pragma unroll 1
         for (int block = 0; block < FILTER_BLOCKS; block++) {
             register_tile tile;
-            fetch_some(&fetches);
+            if (!FETCHES_BY_CHANNEL)
+                fetch_some(&fetches);
             multiply_filters(&tile, taken.windows, &from,
                              packed + ((index_t)group * FILTER_BLOCKS + block) * IN_CHANNELS *
                                           TAPS * ROWS,
-                             totals);
+                             totals, &fetches);
             if (taken.is_whole && OUTPUT_STEP_W == 1)
                 write_tile(&tile, &taken, &to, group, block * ROWS, true);
             else

@@ -15,7 +15,10 @@
 #include "conv3d/weight_terms.cl"
 
 #define GRADIENT_STEP (MOST_OUTPUTS + VEC + 1)
-#define FETCH_INTERVAL 32 /* In outputs. */
+
+/* The outputs between fetches. Where an operand is thin, there are few passes to spread them over,
+ * and a core drops the requests of a long burst. */
+#define FETCH_INTERVAL (MIN(IN_CHANNELS, OUT_CHANNELS) * TAPS <= 64 ? 8 : 32)
 
 INLINE floatv gradients_of(const __global float *first, index_t output, int column)
 {

@@ -58,10 +58,12 @@ static bool has_gradients_in_place(const lattice *lattice, const device_facts *d
 {
     const conv3d_problem *problem = &lattice->problem;
     const int64_t width = device->vector_width;
+    const bool is_read_once = problem->in_channels * conv3d_taps(problem) <= 3 * registers->rows;
     const bool has_masks = width >= 8 && !device->pairs_registers;
     return problem->header.channels_last && problem->header.dtype == MYCEL_FLOAT32 &&
            !problem->header.activation && problem->groups * volume_of(lattice->classes) == 1 &&
-           (registers->panels == 1 || problem->out_channels == 2 * registers->columns * width) &&
+           (is_read_once || registers->panels == 1 ||
+            problem->out_channels == 2 * registers->columns * width) &&
            (problem->out_channels % width == 0 || has_masks);
 }
 
