@@ -15,6 +15,9 @@ static const conv3d_kind kinds[] = {
     {"54x12x1x1x1", "--groups 2", NULL, 24, 1},
     {"12x5x2x3x4", "--stride 3,2,2 --output-padding 2,1,0 --bias 5", "1,2,2", 12, 4},
     {"9x1x1x5x3", "--groups 9 --stride 1,2,2", NULL, 9, 5},
+    /* Few channels, whose phases all have the same taps. */
+    {"10x3x4x2x4", "--stride 2,2,4 --output-padding 1,0,2 --groups 2 --bias 6", NULL, 10, 4},
+    {"20x5x2x4x6", "--stride 2,2,3 --activation relu", NULL, 5, 6, MYCEL_FLOAT16},
 };
 
 static void check_random_sizes(const conv3d_kind *kind, mycel_data_format format, uint64_t seed)

@@ -27,7 +27,7 @@ THREAD_KERNEL void direct(LATTICE_ARGS, int3 box_size, int slices, int patch_ste
 {
     const int seat = take_seat(counters, badge);
     const geometry shape = GEOMETRY;
-    const destination to = LATTICE_DESTINATION(SCATTERS_ALIGNED);
+    const destination to = LATTICE_DESTINATION(!SHUFFLES && (SCATTERS_ALIGNED));
     const tiling boxes = tile_outputs(&shape, box_size);
     verdicts guard = {0, tile_outputs(&shape, tile_size)};
     input += input_offset;
@@ -65,8 +65,8 @@ THREAD_KERNEL void direct(LATTICE_ARGS, int3 box_size, int slices, int patch_ste
         fetch_list fetches = start_fetch_list(fetch_memory, fetch_lines);
         const box written = joined_outputs(&work, shift);
         if (!FETCHES_BY_TILE)
-            list_output(&fetches, &to, &written, work.group, work.first_panel * COLUMNS,
-                        work.end_panel * COLUMNS);
+            list_output(&fetches, &to, &written, work.group,
+                        SHUFFLES ? 0 : work.first_panel * COLUMNS, work.end_panel * COLUMNS);
         if (!FETCHES_BY_TILE && unit + 1 < queue.units) {
             const box next = box_at(&shape, &boxes, (unit + 1) % boxes.count);
             list_input(&fetches, input, &shape, &next,
@@ -74,7 +74,9 @@ THREAD_KERNEL void direct(LATTICE_ARGS, int3 box_size, int slices, int patch_ste
         }
         compute_listed(input, &shape, &work, &to, count,
                        (const __global floatv *)(packed + packed_offset), &fetches);
-        if (PHASES > 1)
+        if (SHUFFLES)
+            write_shuffled(&to, &work, shift);
+        else if (IS_JOINED)
             write_joined(&to, &work, shift);
         else if (!WRITES_TILES)
             write_listed(&to, &work, count);

@@ -80,3 +80,38 @@ OUTLINE void write_joined(const destination *output, const task *work, int3 shif
             }
     }
 }
+
+/* A filter's outputs lie a block apart, so they go one at a time. Those of a row of windows follow
+ * one another, while its lines are near. */
+OUTLINE void write_shuffled(const destination *shared_to, const task *shared_work, int3 shift)
+{
+    const destination to = *shared_to;
+    const task work = *shared_work;
+    const box outputs = joined_outputs(&work, shift);
+    const int3 windows = work.outputs.size;
+    const int first_filter = work.first_panel * COLUMNS * VEC;
+    const int filters = MIN(work.end_panel * COLUMNS * VEC, FILTERS) - first_filter;
+    const ptrdiff_t step = JOINED_W * (CHANNELS_LAST ? ALL_OUT_CHANNELS : 1);
+    for (int row = 0; row < windows.z * windows.y; row++) {
+        const int3 corner =
+            outputs.output + (int3)(0, row % windows.y, row / windows.y) * AXES(JOINED);
+        for (uint filter = 0; filter < filters; filter++) {
+            const int4 whose = unshuffle(first_filter + filter);
+            const int3 at = corner + whose.xyz;
+            if (!is_inside((int3)(0, at.yz), to.size))
+                continue;
+            const int channel = work.group * OUT_CHANNELS + whose.w;
+            const float2 terms = channel_terms(&to, channel);
+            const __global floatv *sums =
+                work.sums + filter / VEC * work.sums_step + row * windows.x;
+            __global element_t *first = output_at(&to, outputs.image, channel, at);
+            const int2 inside = steps_inside(at.x, at.x, to.size.x, JOINED_W, windows.x);
+#pragma unroll 4
+            for (ptrdiff_t x = inside.x; x < inside.y; x++) {
+                const float sum = ((const __global float *)(sums + x))[filter % VEC];
+                __global element_t *element = first + x * step;
+                store_element(fuse_element(sum * terms.x + terms.y, to.residual, element), element);
+            }
+        }
+    }
+}

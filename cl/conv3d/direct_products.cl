@@ -22,7 +22,7 @@
 #define ROW_TERMS (KERNEL_W * MIN(IN_CHANNELS, RUN_CHANNELS))
 #define UNROLLS_ROWS                                                                               \
     (ROW_TERMS * COLUMNS <= 48 && TAP_ROWS > 1 && HAS_EVEN_RUNS &&                                 \
-     OUT_CHANNELS * IN_CHANNELS * STORED_TAPS <= 1 << 15)
+     FILTERS * IN_CHANNELS * STORED_TAPS <= 1 << 15)
 #define FETCH_ROWS (KERNEL_W * IN_CHANNELS < VEC ? KERNEL_H : 1) /* Of taps, between fetches. */
 
 /* The taps inside the input in depth (xy) and height (zw), for the outputs from `first` to `last`.
@@ -160,7 +160,7 @@ INLINE void multiply_phase(const task *work, const destination *to, const stage 
                 first_channel + from->channels == IN_CHANNELS && block + BLOCK_ROWS >= TAP_ROWS;
             if (!WRITES_TILES || !(IS_ONE_BLOCK || is_last))
                 flush_tile(&tile, rows < ROWS ? ROWS - 1 : ROWS, first_channel == 0 && block == 0,
-                           sums, JOINED_W, work->sums_step);
+                           sums, PHASES_W, work->sums_step);
             else if (LAST_FILTERS < COLUMNS * VEC && panel == PANELS - 1)
                 write_tile(&tile, work, to, panel, i, MIN(rows, count - i), LAST_FILTERS, sums);
             else

@@ -11,14 +11,14 @@ INLINE index_t packed_stage_start(int group, int panel, int first_channel)
 }
 
 /* The tap that meets a joined phase's first cell. It may be past the window's end. */
-INLINE int3 last_tap_of(int phase)
+INLINE int3 last_tap_of(int3 phase)
 {
-    return max(AXES(WHOLE) - AXES(JOINED), (int3)0) + phase_coordinates(phase);
+    return max(AXES(WHOLE) - AXES(JOINED), (int3)0) + phase;
 }
 
 INLINE int3 stored_taps(int phase)
 {
-    const int3 last = last_tap_of(phase);
+    const int3 last = last_tap_of(phase_coordinates(phase));
     return PHASES == 1 ? AXES(KERNEL) : last < AXES(WHOLE) ? last / AXES(JOINED) + 1 : (int3)0;
 }
 
@@ -49,6 +49,22 @@ INLINE void pack_plain(const weight_tensor *weights, int group, int vector, int 
     }
 }
 
+/* load_tap, where every phase has the whole window. */
+INLINE floatv load_shuffled(const weight_tensor *weights, int group, int vector, int channel,
+                            int3 tap)
+{
+    element_t lanes[VEC];
+#pragma unroll 1
+    for (int lane = 0; lane < VEC; lane++) {
+        const int filter = vector * VEC + lane;
+        const int4 whose = unshuffle(filter);
+        const index_t at = weight_index(group, whose.w, channel, tap) +
+                           position_of(last_tap_of(whose.xyz), AXES(WHOLE));
+        lanes[lane] = filter < FILTERS ? weights->tensor[at] : 0;
+    }
+    return decode(vloadv(0, lanes));
+}
+
 INLINE void pack_flipped(const weight_tensor *weights, int group, int vector, int channel,
                          int lanes, int3 taps, __global floatv *to)
 {
@@ -57,8 +73,10 @@ INLINE void pack_flipped(const weight_tensor *weights, int group, int vector, in
 #pragma unroll 1
         for (int tap = 0; tap < volume_of(taps); tap++) {
             index_t rest = tap;
+            const int3 at = take_coordinates(&rest, taps);
             to[(tap * lanes + lane) * COLUMNS] =
-                load_tap(weights, group, vector, channel + lane, take_coordinates(&rest, taps));
+                SHUFFLES ? load_shuffled(weights, group, vector, channel + lane, at)
+                         : load_tap(weights, group, vector, channel + lane, at);
         }
 }
 
@@ -76,7 +94,7 @@ THREAD_KERNEL void pack_direct(PACK_ARGS)
         const int3 taps = stored_taps(phase);
         weight_tensor weights = WEIGHT_TENSOR;
         if (PHASES > 1) {
-            weights.tensor += position_of(last_tap_of(phase), AXES(WHOLE));
+            weights.tensor += position_of(last_tap_of(phase_coordinates(phase)), AXES(WHOLE));
             weights.taps = taps;
         }
 #pragma unroll 1

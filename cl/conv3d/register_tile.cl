@@ -1,15 +1,19 @@
 /* The inner product of the CPU kernels: ROWS positions by COLUMNS vectors of output channels, all
  * in registers. Every loop over the tile unrolls, so its indices are constants.
  *
- * Defines: ROWS, COLUMNS. */
+ * Defines: ROWS, COLUMNS; FILTERS, if they are not the output channels. */
 #include "common/vector.cl"
 #include "conv3d/lattice.cl"
 
-#define OUT_VECTORS CEIL_DIV(OUT_CHANNELS, VEC)
-#define PANELS CEIL_DIV(OUT_VECTORS, COLUMNS) /* A panel is COLUMNS vectors of output channels. */
+#ifndef FILTERS /* Of a group. */
+#define FILTERS OUT_CHANNELS
+#endif
 
-#define PANEL_FILTERS MIN(OUT_CHANNELS, COLUMNS *VEC)
-#define LAST_FILTERS (OUT_CHANNELS - (PANELS - 1) * COLUMNS * VEC) /* In the last panel. */
+#define OUT_VECTORS CEIL_DIV(FILTERS, VEC)
+#define PANELS CEIL_DIV(OUT_VECTORS, COLUMNS) /* A panel is COLUMNS vectors of filters. */
+
+#define PANEL_FILTERS MIN(FILTERS, COLUMNS *VEC)
+#define LAST_FILTERS (FILTERS - (PANELS - 1) * COLUMNS * VEC) /* In the last panel. */
 
 /* Whether a narrower tile for the last panel saves a tenth of the work, and so is worth its code.
  */

@@ -15,11 +15,31 @@ enum {
     MOST_BOX_OUTPUTS = 2048,
     MOST_BOX_CELLS = 1 << 16,
     MOST_JOINED = 64,
+    FEW_CHANNELS = 7,
+    MOST_SHUFFLED = 1 << 15
 };
+
+/* Whether each phase of each channel is a filter of its own. The phases must have the same taps,
+ * since a weight of zero would spread a NaN. */
+static bool shuffles(const conv3d_problem *problem)
+{
+    const window *whole = &problem->whole;
+    for (int axis = 0; axis < 3; axis++)
+        if (!problem->is_joined || whole->kernel[axis] % whole->stride[axis] != 0)
+            return false;
+    const int64_t phases = volume_of(whole->stride);
+    return (problem->out_channels <= FEW_CHANNELS || phases > MOST_JOINED) &&
+           capped_product(phases, problem->out_channels) <= MOST_SHUFFLED;
+}
+
+static int64_t filters_of(const conv3d_problem *problem)
+{
+    return problem->out_channels * (shuffles(problem) ? volume_of(problem->whole.stride) : 1);
+}
 
 static register_tile tile_of(const lattice *lattice, const device_facts *device)
 {
-    return myc_register_tile(lattice->problem.out_channels, device, MOST_ROWS);
+    return myc_register_tile(filters_of(&lattice->problem), device, MOST_ROWS);
 }
 
 static int64_t in_vectors(const lattice *lattice, const device_facts *device)
@@ -50,16 +70,17 @@ static bool shortens_tiles(const conv3d_problem *problem)
     return problem->in_channels >= 64;
 }
 
+/* Those that are multiplied one after another. */
 static int64_t joined_phases(const conv3d_problem *problem)
 {
-    return myc_joined(problem, DEPTH) * myc_joined(problem, HEIGHT) * myc_joined(problem, WIDTH);
+    return problem->is_joined && !shuffles(problem) ? volume_of(problem->whole.stride) : 1;
 }
 
 /* The products of one window, for one filter. */
 static int64_t stored_terms(const conv3d_problem *problem)
 {
-    return problem->is_joined ? problem->in_channels * volume_of(problem->whole.kernel)
-                              : conv3d_terms(problem);
+    return joined_phases(problem) > 1 ? problem->in_channels * volume_of(problem->whole.kernel)
+                                      : conv3d_terms(problem);
 }
 
 /* A worker's memory, in vectors. The steps are odd, to spread over the cache's sets. */
@@ -124,6 +145,19 @@ static double input_cycles(const lattice *lattice, const device_facts *device,
            myc_row_cycles(lattice, row_cells, lattice->problem.window.dilation[WIDTH], device);
 }
 
+/* To write one vector of filters of a box. */
+static double output_cycles(const lattice *lattice, const device_facts *device,
+                            const int64_t box[3])
+{
+    const conv3d_problem *problem = &lattice->problem;
+    const int64_t rows = box[DEPTH] * box[HEIGHT];
+    if (shuffles(problem))
+        return (double)(rows * device->vector_width * (25 + 2 * box[WIDTH])) / cycle_length(device);
+    const int64_t across = myc_joined(problem, WIDTH);
+    return (double)(rows * joined_phases(problem)) / (double)across *
+           myc_row_cycles(lattice, box[WIDTH] * across, lattice->classes[WIDTH], device);
+}
+
 static double cost_of(const lattice *lattice, const device_facts *device,
                       const direct_layout *layout, const workspace *space)
 {
@@ -153,10 +187,7 @@ static double cost_of(const lattice *lattice, const device_facts *device,
         weight_bytes * myc_byte_cycles(weight_bytes * (double)layout->slices + own_bytes, device);
 
     const double gather = input_cycles(lattice, device, layout);
-    const double scatter = vectors * (double)(box[DEPTH] * box[HEIGHT]) * phases /
-                           (double)myc_joined(problem, WIDTH) *
-                           myc_row_cycles(lattice, box[WIDTH] * myc_joined(problem, WIDTH),
-                                          lattice->classes[WIDTH], device);
+    const double scatter = vectors * output_cycles(lattice, device, box);
 
     const double crowding = own_bytes / (double)device->core_cache_bytes;
     const double unit =
@@ -209,6 +240,8 @@ void myc_direct_add(recipe *recipe, const lattice *lattice, const device_facts *
     myc_define_axes(program, "JOINED",
                     (const int64_t[]){myc_joined(problem, DEPTH), myc_joined(problem, HEIGHT),
                                       myc_joined(problem, WIDTH)});
+    myc_define(program, "SHUFFLES", shuffles(problem));
+    myc_define(program, "FILTERS", filters_of(problem));
     myc_define(program, "ROWS", tile.rows);
     myc_define(program, "COLUMNS", tile.columns);
     myc_define(program, "STAGED_VECTORS", staged_vectors(lattice, device));
@@ -255,7 +288,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     if (refusal)
         return refusal;
 
-    device = myc_widen_vectors(recipe, &lattice.problem);
+    device = myc_widen_vectors(recipe, lattice.problem.in_channels, filters_of(&lattice.problem));
     const int64_t packed = myc_direct_packed_bytes(&lattice, device);
     const int64_t budget = myc_scratch_budget(device) - lattice.problem.packs_per_call * packed;
     const direct_layout layout = myc_direct_choose(&lattice, device, recipe->settings, budget);
@@ -294,9 +327,11 @@ static const char *plan_joined(const void *opaque, const device_facts *device, r
     const int64_t phases = volume_of(problem->whole.stride);
     if (!problem->is_flipped || phases == 1)
         return "it is neither the input's gradient nor the transpose of a strided convolution";
-    if (phases > MOST_JOINED || volume_of(problem->whole.dilation) > 1)
-        return "the strides' product is above 64, or there is a dilation";
+    if (volume_of(problem->whole.dilation) > 1)
+        return "there is a dilation";
     const conv3d_problem joined = myc_join_phases(problem);
+    if (joined_phases(&joined) > MOST_JOINED)
+        return "it has more than 64 phases, which cannot go side by side";
     const char *refusal = plan(&joined, device, recipe);
     recipe->joins_phases = true;
     return refusal;

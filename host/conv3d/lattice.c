@@ -80,17 +80,15 @@ int64_t myc_lattice_cells(const lattice *lattice, const int64_t size[3])
     return volume_of(cells);
 }
 
-const device_facts *myc_widen_vectors(recipe *recipe, const conv3d_problem *problem)
+const device_facts *myc_widen_vectors(recipe *recipe, int64_t channels, int64_t filters)
 {
     enum {
         LINE_FLOATS = 16
     };
     device_facts *device = &recipe->device;
-    const int64_t channels = problem->in_channels;
-
     if (2 * device->vector_width == LINE_FLOATS &&
         4 * round_up(channels, LINE_FLOATS) <= 5 * channels &&
-        myc_register_tile(problem->out_channels, device, MOST_TILE_ROWS).columns == 2) {
+        myc_register_tile(filters, device, MOST_TILE_ROWS).columns == 2) {
         device->vector_width *= 2;
         device->vector_registers /= 2;
         device->pairs_registers = true;

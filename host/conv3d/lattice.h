@@ -37,7 +37,7 @@ bool myc_lattice_streams(const lattice *lattice, const device_facts *device);
 /* Where a vector is half a cache line, a kernel that walks by channel wastes half of each line that
  * it touches. So if the channels allow, this gives the recipe vectors of two registers. Returns the
  * recipe's facts. */
-const device_facts *myc_widen_vectors(recipe *recipe, const conv3d_problem *problem);
+const device_facts *myc_widen_vectors(recipe *recipe, int64_t channels, int64_t filters);
 
 /* How many lines a worker lists to fetch ahead. */
 static inline int64_t fetch_lines(const device_facts *device)

@@ -164,7 +164,7 @@ static const char *plan_either(const conv3d_problem *problem, bool is_swapped,
     if (refusal)
         return refusal;
 
-    device = myc_widen_vectors(recipe, problem);
+    device = myc_widen_vectors(recipe, problem->in_channels, problem->out_channels);
     const register_tile registers = myc_register_tile(problem->out_channels, device, MOST_ROWS);
     int64_t pins[SETTING_COUNT];
     memcpy(pins, recipe->settings, sizeof pins);

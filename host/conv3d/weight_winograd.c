@@ -102,7 +102,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     if (refusal)
         return refusal;
 
-    device = myc_widen_vectors(recipe, problem);
+    device = myc_widen_vectors(recipe, problem->in_channels, problem->out_channels);
     int64_t pins[SETTING_COUNT];
     memcpy(pins, recipe->settings, sizeof pins);
     recipe->cost = INFINITY;

@@ -274,7 +274,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     if (refusal)
         return refusal;
 
-    device = myc_widen_vectors(recipe, &lattice.problem);
+    device = myc_widen_vectors(recipe, lattice.problem.in_channels, lattice.problem.out_channels);
     const int64_t repair_packed = myc_direct_packed_bytes(&lattice, device);
     const int64_t budget =
         myc_scratch_budget(device) - lattice.problem.packs_per_call * repair_packed;
