@@ -28,6 +28,15 @@ static int64_t workspace_of(const maxpool_problem *problem, const device_facts *
            WORKSPACE_GAP;
 }
 
+/* Longer rows do better without transposing. */
+static int64_t widest_row(const maxpool_problem *problem, const device_facts *device)
+{
+    if (!is_gradient(problem))
+        return device->vector_width;
+    const bool overlaps = problem->window.kernel[WIDTH] > problem->window.stride[WIDTH];
+    return overlaps ? 30 : min64(2 * device->vector_width - 1, 30);
+}
+
 static const char *plan(const void *opaque, const device_facts *device, recipe *recipe)
 {
     const maxpool_problem *problem = opaque;
@@ -46,9 +55,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     recipe->scratch_bytes[0] = threads_for(maxpool_inputs(problem), device) *
                                workspace_of(problem, device) * vector_bytes(device);
     myc_set_kernel(recipe, 0, program, "maxpool_planes", 1);
-    /* Longer rows do better without transposing, and much sooner in the forward pass. */
-    const int64_t widest = is_gradient(problem) ? 30 : device->vector_width;
-    recipe->cost = window->input[WIDTH] > widest ? SECOND_BEST : PREFERRED;
+    recipe->cost = window->input[WIDTH] > widest_row(problem, device) ? SECOND_BEST : PREFERRED;
     return NULL;
 }
 
