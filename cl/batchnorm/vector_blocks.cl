@@ -114,22 +114,37 @@ INLINE sums sum_block(const source *from, const block *part, ptrdiff_t first, fl
 /* It starts as zeros. */
 typedef struct {
     moments total;
-    sums lost;
-    index_t count;
+    sums lost, open; /* Short blocks are absorbed a few at a time. */
+    index_t count, absorbed;
 } tally;
+
+INLINE const moments *settle(tally *so_far)
+{
+    const sums nothing = {0.0f};
+    if (so_far->absorbed < so_far->count) {
+        so_far->total.count = so_far->absorbed = so_far->count;
+        ABSORB(float, so_far->total, so_far->lost, so_far->total.count, so_far->open);
+        so_far->open = nothing;
+    }
+    return &so_far->total;
+}
 
 INLINE void measure_block(const source *from, const block *part, int channel, ptrdiff_t ahead,
                           tally *so_far)
 {
     const ptrdiff_t at = start_of(from, part, channel);
     const int count = part->runs * part->length;
-    moments *total = &so_far->total;
+    float *pivot = &so_far->total.pivot;
     if (so_far->count == 0) {
-        total->pivot = load_element(from->input + at);
-        total->pivot += sum_block(from, part, at, total->pivot, ahead).sum / count;
+        *pivot = load_element(from->input + at);
+        *pivot += sum_block(from, part, at, *pivot, ahead).sum / count;
     }
-    const sums added = sum_block(from, part, at, total->pivot, ahead);
+    const sums added = sum_block(from, part, at, *pivot, ahead);
+    so_far->open.sum += added.sum;
+    so_far->open.squares += added.squares;
+    so_far->open.gradients += added.gradients;
+    so_far->open.products += added.products;
     so_far->count += count;
-    total->count = so_far->count;
-    ABSORB(float, *total, so_far->lost, total->count, added);
+    if (so_far->count - so_far->absorbed >= MIN(so_far->absorbed, BLOCK_ELEMENTS))
+        settle(so_far);
 }

@@ -50,7 +50,7 @@ THREAD_KERNEL void finish_groups(INPUT_ARGS, OUTPUT_ARGS, PARAMETER_ARGS, int gr
                 measure_block(&from, &part, first + c, ahead, &tallies[c]);
         }
         for (int c = 0; c < group.count; c++)
-            conclude_channel(&layer, &tallies[c].total, first + c, channels);
+            conclude_channel(&layer, settle(&tallies[c]), first + c, channels);
 
         const bool is_followed = overlaps && first + group.count < end;
         if (output && is_followed && blocks.planes > 1)

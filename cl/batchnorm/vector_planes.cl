@@ -22,6 +22,6 @@ THREAD_KERNEL void measure(INPUT_ARGS, OUTPUT_ARGS, const __global float *table,
                 write_lines(&from, &to, at, at + part.length);
             }
         }
-        parts[(index_t)seat * channels + channel] = so_far.total;
+        parts[(index_t)seat * channels + channel] = *settle(&so_far);
     }
 }
