@@ -1,4 +1,4 @@
-/* The fastest copy and multiply-add that plain OpenCL C reaches, for the benchmark to compare with.
+/* A copy from start to end, and the fastest multiply-add, for the benchmark to compare with.
  *
  * Defines: IS_CPU, on which a work-item is a thread; VEC. */
 #include "common/seats.cl"
