@@ -52,18 +52,21 @@ static bool is_in_place(const lattice *lattice, const device_facts *device)
 }
 
 /* Whether the tensor holds a box's gradients just as the register tile wants them. A part of a
- * vector is read with a mask, which CPUs with narrow vectors lack. */
+ * vector is read with a mask, which CPUs with narrow vectors lack. Only a single panel is masked,
+ * so several must all be whole. */
 static bool has_gradients_in_place(const lattice *lattice, const device_facts *device,
                                    const register_tile *registers)
 {
     const conv3d_problem *problem = &lattice->problem;
     const int64_t width = device->vector_width;
-    const bool is_read_once = problem->in_channels * conv3d_taps(problem) <= 3 * registers->rows;
+    const int64_t panel = registers->columns * width;
+    const bool has_few_passes = problem->in_channels * conv3d_taps(problem) <= 3 * registers->rows;
+    const bool takes_panels =
+        problem->out_channels % panel == 0 && (registers->panels == 2 || has_few_passes);
     const bool has_masks = width >= 8 && !device->pairs_registers;
     return problem->header.channels_last && problem->header.dtype == MYCEL_FLOAT32 &&
            !problem->header.activation && problem->groups * volume_of(lattice->classes) == 1 &&
-           (is_read_once || registers->panels == 1 ||
-            problem->out_channels == 2 * registers->columns * width) &&
+           (registers->panels == 1 || takes_panels) &&
            (problem->out_channels % width == 0 || has_masks);
 }
 
