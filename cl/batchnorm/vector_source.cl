@@ -2,7 +2,7 @@
  * whichever axis is last in memory. A work-item is a thread, and takes a share of the tensor. */
 #include "batchnorm/table.cl"
 #include "common/layout.cl"
-#include "common/seats.cl"
+#include "common/streams.cl"
 #include "common/vector_fusion.cl"
 #include "common/writer.cl"
 
@@ -56,11 +56,8 @@ INLINE void fetch_source(const source *from, ptrdiff_t at, int vectors)
     fetch_gradients(from, at, vectors);
 }
 
-/* A core fetches only so far ahead in one stream of reads, and starts anew at each page. It gets up
- * to half as much again from memory if it takes short turns among four distant streams. Gradients
- * read two tensors in each. */
-#define STREAMS (UNDOES ? 2 : 4)
-#define TURN (512 / (int)sizeof(element_t))
+/* Gradients read two tensors in each. */
+#define STREAMS (UNDOES ? BEST_STREAMS / 2 : BEST_STREAMS)
 
 /* From what is read in order to what is fetched, where there is only one stream. */
 #define LEAD (4 * TURN)

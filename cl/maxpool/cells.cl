@@ -1,13 +1,19 @@
-/* Max pooling on a CPU device, channels last, with vectors along the channels. It reads and writes
- * in memory's order, and keeps the maxima down the columns that the next window shares.
+/* Max pooling on a CPU device, channels last, with vectors along the channels. It takes turns among
+ * streams of rows, and keeps the maxima down the columns that the next window shares.
  *
  * Defines: those of the included files. */
 #include "maxpool/channels.cl"
 #include "maxpool/output_rows.cl"
 
+/* Each new row under a window is a stream too. */
+#define NEW_ROWS (KERNEL_D * MIN(STRIDE_H, KERNEL_H))
+#define STREAMS (2 * NEW_ROWS <= BEST_STREAMS ? 2 : 1)
+#define STREAM_LEAD (STREAMS > 1 ? LEAD / STREAMS / NEW_ROWS : LEAD)
+
 /* The columns that one window hands to the next. */
 #define SHARED (DILATION_W == 1 ? MAX(KERNEL_W - STRIDE_W, 0) : 0)
-#define KEPT (PITCH <= 16384 / MAX(SHARED, 1) ? SHARED : 0) /* A thread's stack is small. */
+#define KEPT                                                                                       \
+    (PITCH <= 16384 / STREAMS / MAX(SHARED, 1) ? SHARED : 0) /* A thread's stack is small. */
 
 INLINE floatv pool_down(const output_row *row, index_t x, int width, ptrdiff_t channel,
                         bool is_safe)
@@ -28,7 +34,7 @@ INLINE void fetch_column(const output_row *row, index_t x, ptrdiff_t channel)
 #pragma unroll
     for (int i = 0; i < TAP_ROWS; i++)
         if (IS_NEW_ROW(i))
-            fetch_onwards(row->inputs[i] + (ptrdiff_t)x * PITCH + channel);
+            fetch_near(row->inputs[i] + (ptrdiff_t)x * PITCH + channel + STREAM_LEAD);
 }
 
 /* The window from column `left` on, whose first columns are `kept`. It leaves the next one's. */
@@ -78,10 +84,9 @@ INLINE bool can_read_past(const output_row *row, index_t left, int width)
     return PITCH % VEC == 0 || room - MIN(left + SPAN_OF(W), width) * PITCH >= VEC;
 }
 
-INLINE void pool_row(const output_row *row, int outputs, index_t left, int width, bool streams,
-                     __global element_t *output)
+/* Keeps the columns that the first window would have been handed. */
+INLINE void open_row(const output_row *row, index_t left, int width, floatv *kept)
 {
-    floatv kept[KEPT ? CELL_VECTORS * KEPT : 1];
     for (ptrdiff_t v = 0; v < CELL_VECTORS; v++)
 #pragma unroll
         for (int tap = 0; tap < KEPT; tap++) {
@@ -90,6 +95,11 @@ INLINE void pool_row(const output_row *row, int outputs, index_t left, int width
             kept[v * KEPT + tap] =
                 pool_down(row, left + tap, width, v * VEC, can_read_past(row, left, width));
         }
+}
+
+INLINE void pool_cells(const output_row *row, int outputs, index_t left, int width, bool streams,
+                       floatv *kept, __global element_t *output)
+{
 #pragma unroll 1
     for (int x = 0; x < outputs; x++, left += STRIDE_W, output += PITCH)
         if (streams)
@@ -103,14 +113,30 @@ INLINE void pool_row(const output_row *row, int outputs, index_t left, int width
 THREAD_KERNEL void maxpool_cells(MAXPOOL_ARGS, int outgrows_cache, SEAT_ARGS)
 {
     const int seat = take_seat(counters, badge);
-    row_walk walk = start_walk(input + input_offset, input_size, output_size, padding, batch,
-                               channels, PITCH, seat);
-    output += output_offset + walk.first * output_size.x * PITCH;
+    output += output_offset;
     const bool streams = outgrows_cache && can_stream_cells(output);
-    for (int rows; (rows = rows_in_sheet(&walk)) > 0; next_sheet(&walk, rows))
+    row_walk walks[STREAMS];
+    floatv kept[STREAMS][KEPT ? CELL_VECTORS * KEPT : 1];
+    for (int i = 0; i < STREAMS; i++)
+        walks[i] = start_walk(input + input_offset, input_size, output_size, padding, batch,
+                              span_of(rows_of(batch, output_size), seat, i, STREAMS));
+    const int turn =
+        STREAMS > 1 ? CEIL_DIV(2 * TURN, (index_t)PITCH * STRIDE_W * NEW_ROWS) : output_size.x;
+    while (walks[0].rows.count > 0) {
+        __global element_t *outputs[STREAMS];
+        int live = 0;
 #pragma unroll 1
-        for (int i = 0; i < rows; i++, output += (index_t)output_size.x * PITCH) {
-            take_row(&walk);
-            pool_row(&walk.row, output_size.x, -padding.x, input_size.x, streams, output);
+        for (; live < STREAMS && walks[live].rows.count > 0; live++) {
+            outputs[live] = output + walks[live].rows.first * output_size.x * PITCH;
+            take_row(walks + live);
+            open_row(&walks[live].row, -padding.x, input_size.x, kept[live]);
         }
+        for (index_t x = 0; x < output_size.x; x += turn)
+#pragma unroll 1
+            for (int i = 0; i < live; i++) {
+                const output_row row = walks[i].row;
+                pool_cells(&row, MIN(turn, output_size.x - x), x * STRIDE_W - padding.x,
+                           input_size.x, streams, kept[i], outputs[i] + x * PITCH);
+            }
+    }
 }

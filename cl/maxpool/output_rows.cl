@@ -1,4 +1,7 @@
-/* A thread's share of the output's rows, in memory's order. A sheet is the rows of one depth. */
+/* A span of the output's rows, in memory's order. A sheet is the rows of one depth.
+ *
+ * Defines: PITCH, the elements of a cell. */
+#include "common/streams.cl"
 #include "maxpool/taps.cl"
 
 typedef struct {
@@ -8,7 +11,7 @@ typedef struct {
 
 typedef struct {
     output_row row;
-    index_t first, count;                       /* Of the share's rows. */
+    row_span rows;                              /* Those still to come. */
     int z, y;                                   /* Of the next one. */
     ptrdiff_t top;                              /* From a sheet's start to that one's first taps. */
     const __global element_t *plane;            /* Or the image, if channels are last. */
@@ -27,19 +30,20 @@ INLINE void find_sheets(row_walk *walk)
                                             (walk->input.y * walk->row_pitch);
 }
 
-/* `pitch` is the elements from one cell to the next. */
-INLINE row_walk start_walk(const __global element_t *input, int3 input_size, int3 output_size,
-                           int3 padding, int batch, int channels, int pitch, int seat)
+/* The rows of outputs in a tensor of so many `planes`. */
+INLINE index_t rows_of(index_t planes, int3 output_size)
 {
-    const index_t planes = (index_t)batch * (channels / pitch);
-    const index_t plane_size = volume_of(input_size) * pitch;
-    const index_t rows = planes * output_size.z * output_size.y;
-    const index_t first = share_start(rows, seat);
-    const ptrdiff_t row_pitch = (ptrdiff_t)input_size.x * pitch;
-    index_t plane = first;
+    return planes * output_size.z * output_size.y;
+}
+
+INLINE row_walk start_walk(const __global element_t *input, int3 input_size, int3 output_size,
+                           int3 padding, index_t planes, row_span rows)
+{
+    const index_t plane_size = volume_of(input_size) * PITCH;
+    const ptrdiff_t row_pitch = (ptrdiff_t)input_size.x * PITCH;
+    index_t plane = rows.first;
     const int3 at = take_coordinates(&plane, (int3)(1, output_size.yz));
-    row_walk walk = {.first = first,
-                     .count = share_start(rows, seat + 1) - first,
+    row_walk walk = {.rows = rows,
                      .z = at.z,
                      .y = at.y,
                      .top = (at.y * STRIDE_H - padding.y) * row_pitch,
@@ -54,16 +58,9 @@ INLINE row_walk start_walk(const __global element_t *input, int3 input_size, int
     return walk;
 }
 
-/* The rows that the share has in the sheet at hand. */
-INLINE int rows_in_sheet(const row_walk *walk)
-{
-    return MIN(walk->output.y - walk->y, walk->count);
-}
-
-INLINE void next_sheet(row_walk *walk, int rows_done)
+INLINE void next_sheet(row_walk *walk)
 {
     const ptrdiff_t sheet_size = walk->input.y * walk->row_pitch;
-    walk->count -= rows_done;
     walk->y = 0;
     walk->top = -walk->padding.y * walk->row_pitch;
     if (KERNEL_D == 1 && STRIDE_D == 1) {
@@ -77,7 +74,7 @@ INLINE void next_sheet(row_walk *walk, int rows_done)
     find_sheets(walk);
 }
 
-/* From a sheet's start to a row of taps. Short rows leave time for only a few instructions. */
+/* From a sheet's start to a row of taps. */
 INLINE ptrdiff_t row_offset(const row_walk *walk, int tap)
 {
     if (DILATION_H > 1)
@@ -96,6 +93,9 @@ INLINE void take_row(row_walk *walk)
 #pragma unroll
     for (int i = 0; i < TAP_ROWS; i++)
         walk->row.inputs[i] = walk->sheets[i / KERNEL_H] + row_offset(walk, i % KERNEL_H);
-    walk->y++;
+    walk->rows.first++;
+    walk->rows.count--;
     walk->top += STRIDE_H * walk->row_pitch;
+    if (++walk->y == walk->output.y)
+        next_sheet(walk);
 }

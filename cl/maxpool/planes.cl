@@ -1,145 +1,158 @@
-/* Max pooling of small planes on a CPU device, channels first. Their rows are too short for
- * vectors, so a work-item takes VEC planes at a time. It finds the maxima down a block of SIDE
- * columns, and transposes those, which gives each plane a lane for the maxima across.
+/* Max pooling of planes with short rows on a CPU device. Such a row leaves no time for finding its
+ * taps, so they are listed once, for a stretch of whole planes.
  *
- * Defines: those of the included files. */
-#include "maxpool/lanes.cl"
-#include "maxpool/taps.cl"
+ * Defines: ROW_VECTORS, from the padding's start to a row's end; ROW_LANES, which hold a row of
+ * outputs: half a vector, or whole ones; LEAST_STRETCH, in rows of outputs; LIST_LENGTH; and those
+ * of the included files. */
+#include "maxpool/columns.cl"
 
-/* A thread's memory. */
+#define OUTPUT_VECTORS CEIL_DIV(ROW_LANES, VEC)
+#define JOINED_ROWS CEIL_DIV(VEC, ROW_LANES)
+#define COLUMN_VECTORS (HELD + (OUTPUT_VECTORS - 1) * STRIDE_W)
+
+/* The most vectors that start in the padding, which is less than a window. */
+#define PADDED_VECTORS CEIL_DIV((KERNEL_W - 1) * TAP_PITCH, VEC)
+
+#define ROW_READS (ROW_VECTORS * VEC * MIN(STRIDE_H, KERNEL_H))
+#define TURN_ROWS (2 * CEIL_DIV(TURN, ROW_READS))
+
 typedef struct {
-    __global floatv *columns, *outputs;
-    __global uint *tap_rows;    /* For each block: where they start in a plane. */
-    __global uint *tap_columns; /* For each output: where they are in `columns`, in bytes. */
-    int volume, blocks, output_count;
-} plane_work;
+    const __global element_t *start, *end; /* Of the tensor. */
+    row_shape shape;
+    const uint *taps; /* For each of the stretch's rows, and one more: where its TAP_ROWS start. */
+    int rows;
+    index_t size;
+} stretch_layout;
 
-OUTLINE void list_taps(plane_work work, int3 input_size, int3 output_size, int3 padding)
+typedef struct {
+    const __global element_t *stretch;
+    int row;       /* The next, in the stretch. */
+    index_t count; /* The rows still to come. */
+    writer out;
+    floatv pending[WRITER_VECTORS + TURN_ROWS * OUTPUT_VECTORS];
+} stream;
+
+OUTLINE void list_taps(row_walk walk, uint *taps)
 {
-    const int row_blocks = CEIL_DIV(input_size.x, SIDE);
-    for (int row = 0; row < output_size.z * output_size.y; row++) {
-        index_t rows[TAP_ROWS], columns[KERNEL_W];
-        find_tap_rows(input_size, padding, row / output_size.y, row % output_size.y, 0, input_size,
-                      rows);
-        for (int i = 0; i < row_blocks * TAP_ROWS; i++)
-            *work.tap_rows++ = rows[i % TAP_ROWS] + i / TAP_ROWS * SIDE;
-        for (int x = 0; x < output_size.x; x++) {
-            find_tap_columns(input_size, padding, x, columns);
-            for (int tap = 0; tap < KERNEL_W; tap++)
-                *work.tap_columns++ = (row * row_blocks * SIDE + columns[tap]) * sizeof(floatv);
-        }
+    while (walk.rows.count > 0) {
+        take_row(&walk);
+        for (int i = 0; i < TAP_ROWS; i++)
+            *taps++ = walk.row.inputs[i] - walk.row.start;
     }
 }
 
-/* Unless `end` is null, the planes may hang over it. */
-INLINE void pool_down(const plane_work *work, const __global element_t *planes, int block,
-                      const __global element_t *end)
+INLINE void find_columns(const stretch_layout *layout, const __global element_t *stretch,
+                         const uint *taps, bool is_safe, floatv columns[COLUMN_VECTORS])
 {
-    const __global element_t *taps[TAP_ROWS];
+    const row_shape shape = layout->shape;
+    output_row row = {.start = layout->start, .end = layout->end};
 #pragma unroll
     for (int i = 0; i < TAP_ROWS; i++)
-        taps[i] = planes + work->tap_rows[block * TAP_ROWS + i];
-    floatv rows[SIDE];
-#pragma unroll(TAP_ROWS <= 9 ? SIDE : 1)
-    for (ptrdiff_t j = 0; j < SIDE; j++) {
-        floatv values[TAP_ROWS];
+        row.inputs[i] = stretch + taps[i];
 #pragma unroll
-        for (int i = 0; i < TAP_ROWS; i++)
-            values[i] = end ? load_last_sides(taps[i] + j * work->volume, work->volume, end)
-                            : load_sides(taps[i] + j * work->volume, work->volume);
-        rows[j] = largest_of(values, TAP_ROWS);
+    for (int z = 1; z <= KERNEL_D; z++)
+#pragma unroll
+        for (int i = 0; i < ROW_READS; i += LINE_ELEMENTS)
+            fetch_near(row.inputs[z * KERNEL_H - 1] + STREAM_LEAD + i);
+    is_safe = is_safe || can_read(&row, shape, ROW_VECTORS * VEC);
+#pragma unroll
+    for (int i = 0; i < COLUMN_VECTORS; i++) {
+        const int x = i * VEC - shape.left;
+        columns[i] = i < ROW_VECTORS ? pool_down(&row, x, is_safe) : (floatv)(-INFINITY);
+        if (i < ROW_VECTORS && (i < PADDED_VECTORS || i == ROW_VECTORS - 1))
+            columns[i] = pad(columns[i], x, shape.width);
     }
-    transpose_squares(rows);
-#pragma unroll
-    for (int j = 0; j < SIDE; j++)
-        work->columns[(ptrdiff_t)block * SIDE + j] = rows[j];
 }
 
-OUTLINE void pool_down_with_care(plane_work work, const __global element_t *planes,
-                                 const __global element_t *end)
+/* Leaves the stream's next `rows` pending. It may read one more. */
+INLINE void pool_rows(const stretch_layout *layout, stream *from, int rows, bool is_safe)
 {
+    const __global element_t *stretch = from->stretch;
+    const uint *taps = layout->taps + from->row * TAP_ROWS;
+    const int outputs = layout->shape.outputs;
+    float *results = (float *)from->pending + from->out.count;
+    from->out.count += rows * outputs;
 #pragma unroll 1
-    for (int block = 0; block < work.blocks; block++)
-        pool_down(&work, planes, block, end);
-}
-
-/* About a block's share of the next planes. */
-#define FETCHED (MIN(STRIDE_D * STRIDE_H, 4) * SIDE * VEC)
-
-OUTLINE void pool_down_and_fetch(const plane_work *shared_work, const __global element_t *planes,
-                                 int step)
-{
-    const plane_work work = *shared_work;
-    const __global element_t *next = planes + MAX(VEC * work.volume, FETCH_DISTANCE / 2);
-#pragma unroll 1
-    for (int block = 0; block < work.blocks; block++, next += step) {
+    for (; rows > 0; rows -= JOINED_ROWS, results += JOINED_ROWS * outputs) {
+        floatv columns[JOINED_ROWS][COLUMN_VECTORS];
 #pragma unroll
-        for (int i = 0; i < FETCHED; i += LINE_ELEMENTS)
-            fetch_near(next + i);
-        pool_down(&work, planes, block, 0);
+        for (int i = 0; i < JOINED_ROWS; i++, taps += TAP_ROWS)
+            find_columns(layout, stretch, taps, is_safe, columns[i]);
+#if ROW_LANES < VEC
+        const floatv maxima = pool_across(columns[0], columns[1]);
+        PASTE(vstore, ROW_LANES)(maxima.lo, 0, results);
+        PASTE(vstore, ROW_LANES)(maxima.hi, 0, results + outputs);
+#else
+#pragma unroll
+        for (int v = 0; v < OUTPUT_VECTORS; v++)
+            store_floats(pool_across(columns[0] + v * STRIDE_W, 0), results + v * VEC);
+#endif
     }
 }
 
-INLINE void pool_across(const plane_work *work)
+/* For the stretches at the tensor's two ends, where a stray read would leave it. */
+OUTLINE void pool_with_care(stretch_layout layout, stream *from, int rows)
 {
-    const __global uint *taps = work->tap_columns;
-#pragma unroll 2
-    for (ptrdiff_t i = 0; i < work->output_count; i++, taps += KERNEL_W) {
-        floatv values[KERNEL_W];
-#pragma unroll
-        for (int tap = 0; tap < KERNEL_W; tap++)
-            values[tap] = CELL_AT(work->columns, taps[tap]);
-        work->outputs[i] = largest_of(values, KERNEL_W);
+    pool_rows(&layout, from, rows, false);
+}
+
+INLINE void take_turn(const stretch_layout *layout, stream *from)
+{
+    /* What is pending is a round old, so its stores are done. */
+    if (from->out.count >= WRITER_BATCH / 2) {
+        writer out = from->out;
+        drain(&out);
+        from->out = out;
+    }
+    const int rows = MIN(MIN(layout->rows - from->row, TURN_ROWS), from->count);
+    if (from->stretch - layout->start >= layout->shape.left &&
+        layout->end - from->stretch >= JOINED_ROWS * layout->size + ROW_VECTORS * VEC)
+        pool_rows(layout, from, rows, true);
+    else
+        pool_with_care(*layout, from, rows);
+    from->count -= rows;
+    from->row += rows;
+    if (from->row == layout->rows) {
+        from->row = 0;
+        from->stretch += layout->size;
     }
 }
 
-INLINE void write_results(const __global float *results, int count, writer *out)
-{
-#pragma unroll 1
-    for (int first = 0; first < count; first += LONGEST_RUN * VEC) {
-        floatv values[LONGEST_RUN];
-#pragma unroll
-        for (int i = 0; i < LONGEST_RUN; i++)
-            values[i] = load_global_floats(results + first + i * VEC);
-        put_run(out, values, LONGEST_RUN, count - first);
-    }
-}
-
-/* A thread's memory has two arrays of `cell_room` vectors, and then the taps. */
-THREAD_KERNEL void maxpool_planes(MAXPOOL_ARGS, GRADIENT_ARGS, int streams,
-                                  __global floatv *workspace, int cell_room, int workspace_step,
-                                  SEAT_ARGS)
+THREAD_KERNEL void maxpool_planes(MAXPOOL_ARGS, int streams, SEAT_ARGS)
 {
     const int seat = take_seat(counters, badge);
-    const index_t planes = (index_t)batch * channels;
-    const int blocks = output_size.z * output_size.y * CEIL_DIV(input_size.x, SIDE);
-    workspace += seat * workspace_step;
-    __global uint *taps = (__global uint *)(workspace + 2 * cell_room);
-    const plane_work work = {.columns = workspace,
-                             .outputs = workspace + cell_room,
-                             .tap_rows = taps,
-                             .tap_columns = taps + blocks * TAP_ROWS,
-                             .volume = volume_of(input_size),
-                             .blocks = blocks,
-                             .output_count = volume_of(output_size)};
-    list_taps(work, input_size, output_size, padding);
-
+    const index_t planes = (index_t)batch * (channels / PITCH);
+    const index_t plane_size = volume_of(input_size) * PITCH;
+    const int stretch_planes = CEIL_DIV(LEAST_STRETCH, rows_of(1, output_size));
+    uint taps[LIST_LENGTH];
     input += input_offset;
-    index_t plane = share_start(planes, seat);
-    const index_t end = share_start(planes, seat + 1);
-    floatv pending[WRITER_VECTORS];
-    writer out = {output + output_offset + plane * work.output_count, pending, 0, streams};
-    for (; plane < end; plane += VEC) {
-        if ((planes - plane - VEC) * work.volume >= SIDE)
-            pool_down_and_fetch(&work, input + plane * work.volume,
-                                CEIL_DIV(VEC * work.volume, blocks));
-        else
-            pool_down_with_care(work, input + plane * work.volume, input + planes * work.volume);
-        pool_across(&work);
-        /* The columns have served, and make room. */
-        join_planes(work.outputs, work.output_count, (__global float *)work.columns);
-        write_results((__global float *)work.columns, MIN(end - plane, VEC) * work.output_count,
-                      &out);
+    const stretch_layout layout = {.start = input,
+                                   .end = input + planes * plane_size,
+                                   .shape = shape_of(input_size, output_size, padding),
+                                   .taps = taps,
+                                   .rows = rows_of(stretch_planes, output_size),
+                                   .size = stretch_planes * plane_size};
+    const row_span listed = {0, layout.rows + 1};
+    list_taps(start_walk(input, input_size, output_size, padding, planes, listed), taps);
+
+    stream all[STREAMS];
+    for (int i = 0; i < STREAMS; i++) {
+        const row_span rows = span_of(rows_of(planes, output_size), seat, i, STREAMS);
+        const writer out = {output + output_offset + rows.first * layout.shape.outputs,
+                            all[i].pending, 0, streams};
+        all[i].stretch = input + rows.first / layout.rows * layout.size;
+        all[i].row = rows.first % layout.rows;
+        all[i].count = rows.count;
+        all[i].out = out;
     }
-    close_writer(&out);
+    for (bool has_more = true; has_more;) {
+        has_more = false;
+#pragma unroll 1
+        for (int i = 0; i < STREAMS; i++) {
+            take_turn(&layout, all + i);
+            has_more |= all[i].count > 0;
+        }
+    }
+    for (int i = 0; i < STREAMS; i++)
+        close_writer(&all[i].out);
 }

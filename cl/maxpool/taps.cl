@@ -14,21 +14,23 @@
 
 #define FETCH_DISTANCE (8192 / (int)sizeof(element_t))
 
-/* For input that is read in order. */
+/* For input that is read in order, in one stream. */
+#define LEAD (FETCH_DISTANCE / 4)
+
 INLINE void fetch_onwards(const __global element_t *at)
 {
-    fetch_near(at + FETCH_DISTANCE / 4);
+    fetch_near(at + LEAD);
 }
 
-/* A line for each new row, `done` elements into the rows. They are read side by side, but memory
- * is faster when asked in its own order. */
-INLINE void fetch_new_rows(const __global element_t *const rows[TAP_ROWS], ptrdiff_t done)
+/* A line for each new row, `done` elements into the rows and `lead` more. They are read side by
+ * side, but memory is faster when asked in its own order. */
+INLINE void fetch_new_rows(const __global element_t *const rows[TAP_ROWS], ptrdiff_t done, int lead)
 {
 #pragma unroll
     for (int z = 1; z <= KERNEL_D; z++)
 #pragma unroll
         for (int y = 0; y < MIN(STRIDE_H, KERNEL_H); y++)
-            fetch_onwards(rows[z * KERNEL_H - 1] + done * STRIDE_H + y * LINE_ELEMENTS);
+            fetch_near(rows[z * KERNEL_H - 1] + done * STRIDE_H + y * LINE_ELEMENTS + lead);
 }
 
 /* NaN if any is. A CPU's one-step maximum keeps a NaN only from its second operand. */

@@ -28,3 +28,24 @@ program_spec *myc_maxpool_cpu_program(recipe *recipe, const char *file,
     myc_define(program, "VEC", recipe->device.vector_width);
     return program;
 }
+
+bool myc_maxpool_runs_along_rows(const maxpool_problem *problem, const device_facts *device)
+{
+    const window *window = &problem->window;
+    if (!problem->header.channels_last || problem->channels == 1)
+        return true;
+    const int64_t row = window->input[WIDTH] + window_span(window, WIDTH);
+    return window->stride[WIDTH] == 1 && problem->channels < device->vector_width &&
+           window_span(window, WIDTH) * problem->channels <= MOST_SPAN &&
+           row * problem->channels < 1 << 30;
+}
+
+void myc_maxpool_run_threads(launcher *launcher, const void *opaque, const recipe *recipe,
+                             const void *tensors)
+{
+    const maxpool_problem *problem = opaque;
+    const maxpool_operands *operands = tensors;
+    LAUNCH(launcher, 0, threads_for(maxpool_inputs(problem), &recipe->device),
+           MAXPOOL_ARGS(problem, operands), streams_arg(problem, &recipe->device),
+           seats_arg(launcher));
+}

@@ -1,41 +1,11 @@
-/* Max pooling and its gradient for CPU devices, with vectors across small channels-first planes. */
+/* Max pooling for CPU devices, of planes whose rows are a few vectors long. */
 #include "maxpool/problem.h"
 
 enum {
-    MOST_PLANE = 1024,
-    BLOCK_COLUMNS = 8
+    LEAST_STRETCH = 64,
+    LIST_LENGTH = 16384, /* A thread's stack is small. */
+    MOST_PLANE = 1 << 23 /* The list's entries are 32 bits. */
 };
-
-/* In vectors. The forward pass keeps whole blocks of columns for each row of outputs. */
-static int64_t cell_room(const maxpool_problem *problem, const device_facts *device)
-{
-    const window *window = &problem->window;
-    const int64_t cells = is_gradient(problem) ? volume_of(window->input)
-                                               : window->output[DEPTH] * window->output[HEIGHT] *
-                                                     round_up(window->input[WIDTH], BLOCK_COLUMNS);
-    return max64(cells, volume_of(window->output)) + device->vector_width;
-}
-
-/* A thread's: its arrays, and then its lists of taps. */
-static int64_t workspace_of(const maxpool_problem *problem, const device_facts *device)
-{
-    const int64_t *kernel = problem->window.kernel;
-    const int64_t room = cell_room(problem, device);
-    const int64_t taps = is_gradient(problem)
-                             ? 2 * volume_of(kernel) * volume_of(problem->window.output)
-                             : (kernel[DEPTH] * kernel[HEIGHT] + kernel[WIDTH]) * room;
-    return (is_gradient(problem) ? 4 : 2) * room + ceil_div(taps, device->vector_width) +
-           WORKSPACE_GAP;
-}
-
-/* Longer rows do better without transposing. */
-static int64_t widest_row(const maxpool_problem *problem, const device_facts *device)
-{
-    if (!is_gradient(problem))
-        return device->vector_width;
-    const bool overlaps = problem->window.kernel[WIDTH] > problem->window.stride[WIDTH];
-    return overlaps ? 30 : min64(2 * device->vector_width - 1, 30);
-}
 
 static const char *plan(const void *opaque, const device_facts *device, recipe *recipe)
 {
@@ -44,30 +14,25 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     const char *refusal = myc_maxpool_cpu_refusal(problem, device);
     if (refusal)
         return refusal;
-    if (problem->return_indices)
-        return "it takes no indices";
-    if (problem->header.channels_last ||
-        max64(volume_of(window->input), volume_of(window->output)) > MOST_PLANE)
-        return "the layout is not channels-first, or a plane has more than 1024 cells";
+    const int64_t pitch = cell_pitch(problem), width = device->vector_width;
+    const int64_t vectors = ceil_div((window->before[WIDTH] + window->input[WIDTH]) * pitch, width);
+    if (!myc_maxpool_runs_along_rows(problem, device) || window_span(window, WIDTH) > MOST_SPAN ||
+        vectors > LONGEST_RUN * min64(window->stride[WIDTH], 2))
+        return "the rows are long, or the layout is not channels-first";
+    const int64_t rows = round_up(LEAST_STRETCH, window->output[DEPTH] * window->output[HEIGHT]);
+    if (rows >= LIST_LENGTH / (window->kernel[DEPTH] * window->kernel[HEIGHT]) ||
+        volume_of(window->input) * pitch > MOST_PLANE)
+        return "a plane has too many rows";
 
-    program_spec *program = myc_maxpool_cpu_program(
-        recipe, is_gradient(problem) ? "maxpool/planes_gradient.cl" : "maxpool/planes.cl", problem);
-    recipe->scratch_bytes[0] = threads_for(maxpool_inputs(problem), device) *
-                               workspace_of(problem, device) * vector_bytes(device);
+    program_spec *program = myc_maxpool_cpu_program(recipe, "maxpool/planes.cl", problem);
+    myc_define(program, "PITCH", pitch);
+    myc_define(program, "ROW_VECTORS", vectors);
+    const int64_t lanes = ceil_div(vectors * width, window->stride[WIDTH]);
+    myc_define(program, "ROW_LANES", 2 * lanes <= width ? width / 2 : round_up(lanes, width));
+    myc_define(program, "LEAST_STRETCH", LEAST_STRETCH);
+    myc_define(program, "LIST_LENGTH", LIST_LENGTH);
     myc_set_kernel(recipe, 0, program, "maxpool_planes", 1);
-    recipe->cost = window->input[WIDTH] > widest_row(problem, device) ? SECOND_BEST : PREFERRED;
     return NULL;
 }
 
-static void run(launcher *launcher, const void *opaque, const recipe *recipe, const void *tensors)
-{
-    const maxpool_problem *problem = opaque;
-    const maxpool_operands *operands = tensors;
-    const device_facts *device = &recipe->device;
-    LAUNCH(launcher, 0, threads_for(maxpool_inputs(problem), device),
-           MAXPOOL_ARGS(problem, operands), GRADIENT_ARGS(operands), streams_arg(problem, device),
-           scratch_arg(launcher, 0), int_arg(cell_room(problem, device)),
-           int_arg(workspace_of(problem, device)), seats_arg(launcher));
-}
-
-const algorithm myc_maxpool_planes = {"planes", plan, NULL, run};
+const algorithm myc_maxpool_planes = {"planes", plan, NULL, myc_maxpool_run_threads};

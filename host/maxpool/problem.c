@@ -115,9 +115,9 @@ static const algorithm *const algorithms[] = {&myc_maxpool_flat, &myc_maxpool_pl
 
 const operation myc_maxpool_operation = {sizeof(maxpool_problem), algorithms, describe};
 
-static const algorithm *const gradient_algorithms[] = {&myc_maxpool_flat,   &myc_maxpool_planes,
-                                                       &myc_maxpool_sweeps, &myc_maxpool_bands,
-                                                       &myc_maxpool_simple, NULL};
+static const algorithm *const gradient_algorithms[] = {
+    &myc_maxpool_flat,  &myc_maxpool_planes_gradient, &myc_maxpool_sweeps,
+    &myc_maxpool_bands, &myc_maxpool_simple,          NULL};
 
 const operation myc_maxpool_gradient_operation = {sizeof(maxpool_problem), gradient_algorithms,
                                                   describe};

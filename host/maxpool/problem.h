@@ -22,8 +22,8 @@ typedef struct maxpool_operands {
 } maxpool_operands;
 
 extern const operation myc_maxpool_operation, myc_maxpool_gradient_operation;
-extern const algorithm myc_maxpool_flat, myc_maxpool_planes, myc_maxpool_vector, myc_maxpool_sweeps,
-    myc_maxpool_bands, myc_maxpool_simple;
+extern const algorithm myc_maxpool_flat, myc_maxpool_planes, myc_maxpool_planes_gradient,
+    myc_maxpool_vector, myc_maxpool_sweeps, myc_maxpool_bands, myc_maxpool_simple;
 
 static inline bool is_gradient(const maxpool_problem *problem)
 {
@@ -54,6 +54,13 @@ const char *myc_maxpool_cpu_refusal(const maxpool_problem *problem, const device
 /* Makes `file` the recipe's next program, with the window's defines and VEC. */
 program_spec *myc_maxpool_cpu_program(recipe *recipe, const char *file,
                                       const maxpool_problem *problem);
+
+/* Whether vectors can run across the cells of a row, and not just within one. */
+bool myc_maxpool_runs_along_rows(const maxpool_problem *problem, const device_facts *device);
+
+/* The `run` of a forward kernel that needs no scratch. */
+void myc_maxpool_run_threads(launcher *launcher, const void *opaque, const recipe *recipe,
+                             const void *tensors);
 
 /* The most windows over one cell. */
 static inline int64_t cover_of(const window *window, int axis)
