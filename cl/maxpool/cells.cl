@@ -5,10 +5,12 @@
 #include "maxpool/channels.cl"
 #include "maxpool/output_rows.cl"
 
-/* Each new row under a window is a stream too. */
+/* Each new row under a window is a stream too, and so is each new column if a cell fills a page. */
 #define NEW_ROWS (KERNEL_D * MIN(STRIDE_H, KERNEL_H))
-#define STREAMS (2 * NEW_ROWS <= BEST_STREAMS ? 2 : 1)
-#define STREAM_LEAD (STREAMS > 1 ? LEAD / STREAMS / NEW_ROWS : LEAD)
+#define NEW_COLUMNS MIN(STRIDE_W, KERNEL_W)
+#define IS_WIDE (PITCH >= 8 * TURN)
+#define STREAMS (!IS_WIDE && 2 * NEW_ROWS <= BEST_STREAMS ? 2 : 1)
+#define STREAM_LEAD MAX(LEAD / NEW_ROWS / (IS_WIDE ? NEW_COLUMNS : STREAMS), TURN)
 
 /* The columns that one window hands to the next. */
 #define SHARED (DILATION_W == 1 ? MAX(KERNEL_W - STRIDE_W, 0) : 0)
@@ -37,6 +39,18 @@ INLINE void fetch_column(const output_row *row, index_t x, ptrdiff_t channel)
             fetch_near(row->inputs[i] + (ptrdiff_t)x * PITCH + channel + STREAM_LEAD);
 }
 
+/* A line for each new cell, while the window that ends at column `right` is at `channel`. */
+INLINE void fetch_for_next(const output_row *row, index_t right, ptrdiff_t channel)
+{
+    const int skipped = channel + STREAM_LEAD < PITCH ? 0 : STRIDE_W - 1;
+#pragma unroll
+    for (int x = 0; x < NEW_COLUMNS; x++)
+        if (IS_WIDE)
+            fetch_column(row, right - x * DILATION_W + skipped, channel);
+        else
+            fetch_column(row, right, channel * NEW_COLUMNS + x * LINE_ELEMENTS);
+}
+
 /* The window from column `left` on, whose first columns are `kept`. It leaves the next one's. */
 INLINE floatv pool_window(const output_row *row, index_t left, int width, ptrdiff_t channel,
                           bool is_safe, floatv *kept)
@@ -58,10 +72,7 @@ INLINE void pool_cell(const output_row *row, index_t left, int width, bool is_sa
 {
 #pragma unroll 2
     for (ptrdiff_t channel = 0; channel < PITCH; channel += TOGETHER * VEC) {
-#pragma unroll
-        for (int x = 0; x < MIN(STRIDE_W, KERNEL_W); x++)
-            fetch_column(row, left + SPAN_OF(W) - 1,
-                         channel * MIN(STRIDE_W, KERNEL_W) + x * LINE_ELEMENTS);
+        fetch_for_next(row, left + SPAN_OF(W) - 1, channel);
         floatv maxima[TOGETHER];
 #pragma unroll
         for (int v = 0; v < TOGETHER; v++, kept += KEPT)
