@@ -12,12 +12,14 @@
 #include "conv3d/gather.cl"
 #include "conv3d/padded_rows.cl"
 
-/* A few channels that lie side by side in the input stay so, and need no vector for each cell. */
-#define IS_COMPACT                                                                                 \
-    (GROUPS == 1 && IN_CHANNELS < VEC && (CHANNELS_LAST || IN_CHANNELS == 1) && DILATION_W == 1)
+/* A few channels need no vector for each cell. If they lie side by side in the input, they stay so.
+ */
+#define IS_COMPACT (IN_CHANNELS < VEC)
+#define COPIES_ROWS                                                                                \
+    (IS_COMPACT && GROUPS == 1 && (CHANNELS_LAST || IN_CHANNELS == 1) && DILATION_W == 1)
 
 #define CELL_STEP (IN_PLACE ? AXES(DILATION) : (int3)1)
-#define CELL_FLOATS (IN_PLACE || IS_COMPACT ? ALL_IN_CHANNELS : VEC)
+#define CELL_FLOATS (IN_PLACE ? ALL_IN_CHANNELS : MIN(IN_CHANNELS, VEC))
 
 /* In floats. `size` is the patch's, or the input's. */
 INLINE index_t cell_offset(int3 cell, int3 size)
@@ -38,7 +40,7 @@ OUTLINE void gather_vector(const __global element_t *input, const geometry *shap
                            const box *outputs, int3 cells, int group, int first_channel,
                            __global floatv *patch)
 {
-    if (IS_COMPACT) {
+    if (COPIES_ROWS) {
         copy_padded(input, shape, outputs->image * volume_of(shape->input) * IN_CHANNELS,
                     outputs->input, cells, AXES(DILATION), IN_CHANNELS,
                     (int2)(1, cells.y) * cells.x * IN_CHANNELS, (__global float *)patch);
@@ -47,6 +49,8 @@ OUTLINE void gather_vector(const __global element_t *input, const geometry *shap
     const source from = open_source(input, shape, outputs->image, group, first_channel,
                                     IN_CHANNELS - first_channel);
     gather_patch(&from, outputs->input, cells, cells.x, patch);
+    for (ptrdiff_t cell = 0; IS_COMPACT && cell < volume_of(cells); cell++)
+        store_global_floats(patch[cell], (__global float *)patch + cell * IN_CHANNELS);
 }
 
 /* Along one axis: of `count` steps of `length`, those from x up to y are inside the input, for some

@@ -2,30 +2,46 @@
 #include "conv3d/direct_task.cl"
 #include "conv3d/scatter.cl"
 
-/* `earlier` has the sums of the blocks before this one. `filters` is a constant, which spares the
- * stores their branches. */
-INLINE void write_tile(const register_tile *tile, const task *work, const destination *to,
-                       int panel, int first, int rows, int filters, const __global floatv *earlier)
+/* `earlier` has the sums of the blocks before this one. `filters` and `streams` are constants,
+ * which spares the stores their branches. */
+INLINE void write_tile_rows(const register_tile *tile, const task *work, destination to,
+                            bool streams, int panel, int first, int rows, int filters,
+                            const __global floatv *earlier)
 {
     const int channel = work->group * OUT_CHANNELS + panel * COLUMNS * VEC;
     const index_t ahead =
         FETCHES_BY_TILE * OUTPUTS_AHEAD(ALL_OUT_CHANNELS) * OUTPUT_STEP_W * ALL_OUT_CHANNELS;
-    __global element_t *origin = output_at(to, work->outputs.image, channel, work->outputs.output);
+    __global element_t *origin = output_at(&to, work->outputs.image, channel, work->outputs.output);
+    to.streams = streams;
+    lane_terms terms[COLUMNS];
 #pragma unroll
-    for (int c = 0; c < COLUMNS; c++) {
-        if (c * VEC >= filters)
+    for (int c = 0; c < COLUMNS; c++)
+        if (c * VEC < filters)
+            terms[c] = load_terms(&to, channel + c * VEC, filters - c * VEC);
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+        if (r >= rows)
             continue;
-        const lane_terms terms = load_terms(to, channel + c * VEC, filters - c * VEC);
+        __global element_t *cell = origin + work->positions[first + r];
 #pragma unroll
-        for (int r = 0; r < ROWS; r++) {
+        for (int c = 0; c < COLUMNS; c++) {
+            if (c * VEC >= filters)
+                continue;
             const floatv sum = IS_ONE_BLOCK ? tile->sums[r][c]
                                             : tile->sums[r][c] + earlier[c * work->sums_step + r];
-            if (r < rows)
-                write_outputs(to, with_terms(sum, &terms), filters - c * VEC,
-                              origin + work->positions[first + r] * ALL_OUT_CHANNELS + c * VEC, 1,
-                              ahead);
+            write_outputs(&to, with_terms(sum, terms + c), filters - c * VEC, cell + c * VEC, 1,
+                          c % LINE_VECTORS == 0 ? ahead : 0);
         }
     }
+}
+
+INLINE void write_tile(const register_tile *tile, const task *work, const destination *to,
+                       int panel, int first, int rows, int filters, const __global floatv *earlier)
+{
+    if (to->streams)
+        write_tile_rows(tile, work, *to, true, panel, first, rows, filters, earlier);
+    else
+        write_tile_rows(tile, work, *to, false, panel, first, rows, filters, earlier);
 }
 
 /* Writes the listed outputs, joining neighbours into rows. */

@@ -40,7 +40,7 @@ typedef struct {
     __global floatv *patch; /* By vector of input channels, then cell. */
     __global floatv *sums;  /* By vector of output channels, then as sum_place says. */
     __global int *list;     /* The outputs to compute, each as the first cell of its window. */
-    /* Their places in the output, from the box's first, if it WRITES_TILES. */
+    /* Their offsets in the output, from the box's first, if it WRITES_TILES. */
     __global index_t *positions;
     __global tile_note *tiles; /* At each one that starts a register tile. */
     int patch_step, sums_step;
@@ -65,7 +65,8 @@ INLINE void list_output_at(const task *work, int place, int3 at, int3 tensor_siz
 {
     work->list[place] = window_start(work, at);
     if (WRITES_TILES)
-        work->positions[place] = position_of(at * AXES(OUTPUT_STEP), tensor_size);
+        work->positions[place] =
+            position_of(at * AXES(OUTPUT_STEP), tensor_size) * ALL_OUT_CHANNELS;
 }
 
 INLINE int3 phase_coordinates(index_t phase)
