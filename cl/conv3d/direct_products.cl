@@ -11,7 +11,7 @@
 #define SKIPS_PADDING (!IN_PLACE && TAP_ROWS > 1 && KERNEL_W * IN_CHANNELS >= 8)
 
 /* The channels that follow one another in the cells and in the weights, and go in one loop. */
-#define RUN_CHANNELS (IN_PLACE && STORED_TAPS == 1 ? 64 : VEC)
+#define RUN_CHANNELS (IN_PLACE && STORED_TAPS == 1 && BUNDLE == 1 ? 64 : VEC)
 #define HAS_EVEN_RUNS                                                                              \
     (IN_CHANNELS <= MIN(RUN_CHANNELS, STAGED_CHANNELS) ||                                          \
      (IN_CHANNELS | STAGED_CHANNELS) % RUN_CHANNELS == 0)
@@ -21,7 +21,7 @@
  */
 #define ROW_TERMS (KERNEL_W * MIN(IN_CHANNELS, RUN_CHANNELS))
 #define UNROLLS_ROWS                                                                               \
-    (ROW_TERMS * COLUMNS <= 48 && TAP_ROWS > 1 && HAS_EVEN_RUNS &&                                 \
+    (ROW_TERMS * COLUMNS <= 48 * BUNDLE && TAP_ROWS > 1 && HAS_EVEN_RUNS &&                        \
      FILTERS * IN_CHANNELS * STORED_TAPS <= 1 << 15)
 #define FETCH_ROWS (KERNEL_W * IN_CHANNELS < VEC ? KERNEL_H : 1) /* Of taps, between fetches. */
 
@@ -102,13 +102,13 @@ INLINE void multiply_block(register_tile *tile, int rows, int filters, const tas
                 const index_t row =
                     cell_offset(tap, work->cells) + channel * (IN_PLACE ? 1 : work->patch_step);
                 weights->next = from->weights + (channel * volume_of(from->stored) +
-                                                 position_of(tap, from->stored) * lanes) *
+                                                 position_of(tap, from->stored) * lanes / BUNDLE) *
                                                     COLUMNS;
                 if (FETCH_ROWS == 1 && !FETCHES_BY_TILE)
                     fetch_some(fetches);
                 if (UNROLLS_ROWS) {
 #pragma unroll
-                    for (int i = 0; i < ROW_TERMS * UNROLLS_ROWS; i++)
+                    for (int i = 0; i < ROW_TERMS * UNROLLS_ROWS; i += BUNDLE)
                         if (i / lanes < from->live.x)
                             multiply_term(tile, rows, inputs,
                                           row + i / lanes * column_step + i % lanes, weights);

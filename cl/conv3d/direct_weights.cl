@@ -80,6 +80,18 @@ INLINE void pack_flipped(const weight_tensor *weights, int group, int vector, in
         }
 }
 
+/* Interleaves each bundle of `terms`, and moves them up. */
+INLINE void bundle_terms(int terms, __global floatv *weights)
+{
+    for (int first = 0; first < terms * (BUNDLE > 1); first += BUNDLE) {
+        float lanes[VEC];
+#pragma unroll 1
+        for (int lane = 0; lane < VEC; lane++)
+            lanes[lane] = ((__global float *)(weights + first + lane % BUNDLE))[lane / BUNDLE];
+        weights[first / BUNDLE] = load_floats(lanes);
+    }
+}
+
 /* A work-item packs one vector of input channels of one panel. */
 THREAD_KERNEL void pack_direct(PACK_ARGS)
 {
@@ -104,6 +116,7 @@ THREAD_KERNEL void pack_direct(PACK_ARGS)
                 pack_flipped(&weights, group, place.y * COLUMNS + c, channel, lanes, taps, column);
             else
                 pack_plain(&weights, group, place.y * COLUMNS + c, channel, lanes, column);
+            bundle_terms(lanes * volume_of(taps), column);
         }
         to += MIN(STAGED_CHANNELS, IN_CHANNELS - first) * volume_of(taps) * COLUMNS;
     }

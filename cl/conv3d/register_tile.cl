@@ -1,12 +1,19 @@
 /* The inner product of the CPU kernels: ROWS positions by COLUMNS vectors of output channels, all
  * in registers. Every loop over the tile unrolls, so its indices are constants.
  *
- * Defines: ROWS, COLUMNS; FILTERS, if they are not the output channels. */
+ * Few filters would take a load for every multiply-add. Each then has a BUNDLE of neighbouring
+ * lanes, for as many neighbouring terms, which one load brings.
+ *
+ * Defines: ROWS, COLUMNS; FILTERS, if they are not the output channels; BUNDLE, a power of two. */
 #include "common/vector.cl"
 #include "conv3d/lattice.cl"
 
 #ifndef FILTERS /* Of a group. */
 #define FILTERS OUT_CHANNELS
+#endif
+
+#ifndef BUNDLE
+#define BUNDLE 1
 #endif
 
 #define OUT_VECTORS CEIL_DIV(FILTERS, VEC)
@@ -30,7 +37,7 @@ typedef struct {
 INLINE bool is_half_column(const register_tile *tile, int column)
 {
     const int filters = tile->filters - column * VEC;
-    return VEC > SIDE && filters > 0 && filters <= SIDE;
+    return VEC > SIDE && BUNDLE == 1 && filters > 0 && filters <= SIDE;
 }
 
 /* Weights are packed in the order of use, and those of the next pass are fetched during this one.
@@ -68,13 +75,31 @@ INLINE void clear_tile(register_tile *tile)
     }
 }
 
-/* Adds one input of row `r` times a vector of filters for each column. */
-INLINE void multiply_input(register_tile *tile, int r, float input, const floatv filters[COLUMNS])
+/* A bundle of inputs, over and over. */
+INLINE floatv spread(const __global float *inputs)
+{
+#if BUNDLE > 1
+    typedef struct __attribute__((packed)) {
+        PASTE(float, BUNDLE) values;
+    } bundle;
+    const PASTE(float, BUNDLE) values = ((const __global bundle *)inputs)->values;
+    floatv all;
+#pragma unroll
+    for (int i = 0; i < VEC / BUNDLE; i++)
+        ((PASTE(float, BUNDLE) *)&all)[i] = values;
+    return all;
+#else
+    return *inputs;
+#endif
+}
+
+/* Adds one input of row `r`, spread, times a vector of filters for each column. */
+INLINE void multiply_input(register_tile *tile, int r, floatv input, const floatv filters[COLUMNS])
 {
 #pragma unroll
     for (int c = 0; c < COLUMNS; c++)
         if (is_half_column(tile, c))
-            tile->halves[r] += first_side((floatv)input) * first_side(filters[c]);
+            tile->halves[r] += first_side(input) * first_side(filters[c]);
         else if (c * VEC < tile->filters)
             tile->sums[r][c] += input * filters[c];
 }
@@ -82,6 +107,13 @@ INLINE void multiply_input(register_tile *tile, int r, float input, const floatv
 /* Follows the last multiply_input. */
 INLINE void close_tile(register_tile *tile)
 {
+#pragma unroll
+    for (int lanes = BUNDLE; lanes > 1; lanes /= 2)
+#pragma unroll
+        for (int r = 0; r < ROWS; r++) {
+            tile->sums[r][0].lo = tile->sums[r][0].even + tile->sums[r][0].odd;
+            tile->sums[r][0].hi = 0.0f;
+        }
 #if VEC > SIDE
 #pragma unroll
     for (int i = 0; i < ROWS * COLUMNS; i++)
@@ -101,7 +133,7 @@ INLINE void multiply_term(register_tile *tile, int rows, const __global float *c
 #pragma unroll
     for (int r = 0; r < ROWS; r++)
         if (r < rows)
-            multiply_input(tile, r, inputs[r][term], filters);
+            multiply_input(tile, r, spread(inputs[r] + term), filters);
     weights->next += COLUMNS;
 }
 
@@ -110,7 +142,7 @@ INLINE void multiply_terms(register_tile *tile, int rows, const __global float *
                            index_t first, int terms, weight_stream *weights)
 {
 #pragma unroll 1
-    for (index_t term = first; term < first + terms; term++) {
+    for (index_t term = first; term < first + terms; term += BUNDLE) {
 #pragma unroll
         for (int line = 0; line < AHEAD_LINES; line++)
             fetch_ahead(weights->ahead + line * LINE_BYTES);

@@ -15,6 +15,7 @@ enum {
     MOST_BOX_OUTPUTS = 2048,
     MOST_BOX_CELLS = 1 << 16,
     MOST_JOINED = 64,
+    MOST_BUNDLE = 16,
     FEW_CHANNELS = 7,
     MOST_SHUFFLED = 1 << 15
 };
@@ -40,6 +41,24 @@ static int64_t filters_of(const conv3d_problem *problem)
 static register_tile tile_of(const lattice *lattice, const device_facts *device)
 {
     return myc_register_tile(filters_of(&lattice->problem), device, MOST_ROWS);
+}
+
+/* As in cl/conv3d/register_tile.cl, for vectors of `width` lanes. */
+static int64_t bundle_of(const conv3d_problem *problem, int64_t width)
+{
+    int64_t bundle = MOST_BUNDLE;
+    while (bundle > 1 && (bundle * filters_of(problem) > width || problem->in_channels % bundle))
+        bundle /= 2;
+    return bundle;
+}
+
+/* A pair of registers also pays if it lets one load serve more terms. */
+static const device_facts *widen_vectors(recipe *recipe, const conv3d_problem *problem)
+{
+    const int64_t width = recipe->device.vector_width;
+    if (bundle_of(problem, 2 * width) > bundle_of(problem, width))
+        return myc_pair_registers(recipe);
+    return myc_widen_vectors(recipe, problem->in_channels, filters_of(problem));
 }
 
 static int64_t in_vectors(const lattice *lattice, const device_facts *device)
@@ -167,8 +186,9 @@ static double cost_of(const lattice *lattice, const device_facts *device,
     const int64_t boxes = myc_lattice_boxes(lattice, box);
     const double fill = (double)conv3d_places(problem) / (double)(boxes * volume_of(box));
     const double vectors = (double)(ceil_div(tile.panels, layout->slices) * tile.columns);
-    const double terms =
-        (double)stored_terms(problem) * (problem->is_joined ? 1 : myc_live_share(problem));
+    const double terms = (double)stored_terms(problem) *
+                         (problem->is_joined ? 1 : myc_live_share(problem)) /
+                         (double)bundle_of(problem, device->vector_width);
     const double phases = (double)joined_phases(problem);
 
     const int64_t outputs = volume_of(box);
@@ -242,6 +262,7 @@ void myc_direct_add(recipe *recipe, const lattice *lattice, const device_facts *
                                       myc_joined(problem, WIDTH)});
     myc_define(program, "SHUFFLES", shuffles(problem));
     myc_define(program, "FILTERS", filters_of(problem));
+    myc_define(program, "BUNDLE", bundle_of(problem, device->vector_width));
     myc_define(program, "ROWS", tile.rows);
     myc_define(program, "COLUMNS", tile.columns);
     myc_define(program, "STAGED_VECTORS", staged_vectors(lattice, device));
@@ -288,7 +309,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     if (refusal)
         return refusal;
 
-    device = myc_widen_vectors(recipe, lattice.problem.in_channels, filters_of(&lattice.problem));
+    device = widen_vectors(recipe, &lattice.problem);
     const int64_t packed = myc_direct_packed_bytes(&lattice, device);
     const int64_t budget = myc_scratch_budget(device) - lattice.problem.packs_per_call * packed;
     const direct_layout layout = myc_direct_choose(&lattice, device, recipe->settings, budget);

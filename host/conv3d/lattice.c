@@ -80,20 +80,26 @@ int64_t myc_lattice_cells(const lattice *lattice, const int64_t size[3])
     return volume_of(cells);
 }
 
-const device_facts *myc_widen_vectors(recipe *recipe, int64_t channels, int64_t filters)
+const device_facts *myc_pair_registers(recipe *recipe)
 {
     enum {
         LINE_FLOATS = 16
     };
     device_facts *device = &recipe->device;
-    if (2 * device->vector_width == LINE_FLOATS &&
-        4 * round_up(channels, LINE_FLOATS) <= 5 * channels &&
-        myc_register_tile(filters, device, MOST_TILE_ROWS).columns == 2) {
+    if (2 * device->vector_width == LINE_FLOATS) {
         device->vector_width *= 2;
         device->vector_registers /= 2;
         device->pairs_registers = true;
     }
     return device;
+}
+
+const device_facts *myc_widen_vectors(recipe *recipe, int64_t channels, int64_t filters)
+{
+    const device_facts *device = &recipe->device;
+    const bool pays = 4 * round_up(channels, 2 * device->vector_width) <= 5 * channels &&
+                      myc_register_tile(filters, device, MOST_TILE_ROWS).columns == 2;
+    return pays ? myc_pair_registers(recipe) : device;
 }
 
 program_spec *myc_lattice_program(recipe *recipe, const char *file, const lattice *lattice)

@@ -39,6 +39,9 @@ bool myc_lattice_streams(const lattice *lattice, const device_facts *device);
  * recipe's facts. */
 const device_facts *myc_widen_vectors(recipe *recipe, int64_t channels, int64_t filters);
 
+/* The same, whatever the channels. */
+const device_facts *myc_pair_registers(recipe *recipe);
+
 /* How many lines a worker lists to fetch ahead. */
 static inline int64_t fetch_lines(const device_facts *device)
 {
