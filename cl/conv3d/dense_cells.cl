@@ -1,7 +1,7 @@
 /* The cells under a box of outputs, for the kernels that transform nothing: gathered into a patch,
  * with no folds, or read where they are.
  *
- * Defines: IN_PLACE, if the input is floats with channels last and no padding. */
+ * Defines: IN_PLACE, if the input is floats with channels last, and no padding is read. */
 #define FOLDS_D 1
 #define FOLDS_H 1
 #define FOLDS_W 1

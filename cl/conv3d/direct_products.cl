@@ -1,6 +1,7 @@
 /* The products of direct.cl: the register tile, over the taps of the listed outputs.
  *
- * Defines: SHORTENS_TILES, if some tiles have a row fewer. */
+ * Defines: SHORTENS_TILES, if some tiles have a row fewer; STEPS_OVER_PADDING, if the input is read
+ * in place though its depth is padded. No tile may then read for an output of another depth. */
 #include "conv3d/direct_output.cl"
 #include "conv3d/direct_weights.cl"
 #include "conv3d/fetch.cl"
@@ -8,7 +9,7 @@
 #define PASS_BYTES (MIN(STAGED_CHANNELS, IN_CHANNELS) * BLOCK_ROWS * KERNEL_W * COLUMNS * VEC * 4)
 
 /* Where there is any, and a row is worth the look. */
-#define SKIPS_PADDING (!IN_PLACE && TAP_ROWS > 1 && KERNEL_W * IN_CHANNELS >= 8)
+#define SKIPS_PADDING (IN_PLACE ? STEPS_OVER_PADDING : TAP_ROWS > 1 && KERNEL_W * IN_CHANNELS >= 8)
 
 /* The channels that follow one another in the cells and in the weights, and go in one loop. */
 #define RUN_CHANNELS (IN_PLACE && STORED_TAPS == 1 && BUNDLE == 1 ? 64 : VEC)
@@ -45,10 +46,13 @@ INLINE void cut_into_tiles(const geometry *shape, const task *work, int count)
     for (int i = count; i < count + ROWS; i++)
         work->list[i] = work->list[count - 1];
     const int plane = work->outputs.size.y * work->outputs.size.x;
-    const int stretch = SKIPS_PADDING && plane >= (ROWS - 1) * (ROWS - 2) ? plane : count;
+    const bool is_wide = STEPS_OVER_PADDING || plane >= (ROWS - 1) * (ROWS - 2);
+    const int stretch = SKIPS_PADDING && is_wide ? plane : count;
     for (int i = 0, end = 0, rows; i < count && (SKIPS_PADDING || SHORTENS_TILES); i += rows) {
         end += i >= end ? stretch : 0;
         rows = SHORTENS_TILES ? next_rows(end - i) : ROWS;
+        if (STEPS_OVER_PADDING)
+            rows = MIN(rows, end - i);
         work->tiles[i].rows = rows;
         if (SKIPS_PADDING)
             work->tiles[i].live = live_tap_rows(shape, work, output_of(work, work->list[i]),
@@ -76,13 +80,9 @@ INLINE void fetch_for_tile(const __global float *const inputs[ROWS], index_t fir
 
 /* Adds some rows of taps, over the staged channels, to the tile of `rows` listed outputs. */
 INLINE void multiply_block(register_tile *tile, int rows, int filters, const task *work,
-                           const stage *from, const __global int *windows, int first_row, int4 live,
-                           weight_stream *weights, fetch_list *fetches)
+                           const stage *from, const __global float *const inputs[ROWS],
+                           int first_row, int4 live, weight_stream *weights, fetch_list *fetches)
 {
-    const __global float *inputs[ROWS];
-#pragma unroll
-    for (int r = 0; r < ROWS; r++)
-        inputs[r] = from->cells + (index_t)windows[r] * CELL_FLOATS;
     const int column_step = CELL_STEP.x * CELL_FLOATS;
     tile->filters = filters;
 
@@ -138,29 +138,38 @@ INLINE void multiply_phase(const task *work, const destination *to, const stage 
     const int4 all_rows = (int4)(0, from->live.z, 0, from->live.y);
     for (int block = 0; block < TAP_ROWS; block += BLOCK_ROWS)
         for (int i = 0, rows; i < count; i += rows) {
-            rows = SHORTENS_TILES ? work->tiles[i].rows : ROWS;
+            rows = SHORTENS_TILES || STEPS_OVER_PADDING ? work->tiles[i].rows : ROWS;
+            const __global float *inputs[ROWS];
+#pragma unroll
+            for (int r = 0; r < ROWS; r++) {
+                const index_t cell = work->list[i + (STEPS_OVER_PADDING ? MIN(r, rows - 1) : r)];
+                inputs[r] = from->cells + cell * CELL_FLOATS;
+            }
             int4 live = SKIPS_PADDING ? convert_int4(work->tiles[i].live) : all_rows;
             if (PHASES > 1)
                 live.yw = min(live.yw, all_rows.yw);
             register_tile tile;
             clear_tile(&tile);
             if (NARROWS_LAST_PANEL && !REPAIRS && panel == PANELS - 1)
-                multiply_block(&tile, ROWS, LAST_FILTERS, work, from, work->list + i, block, live,
+                multiply_block(&tile, ROWS, LAST_FILTERS, work, from, inputs, block, live, weights,
+                               fetches);
+            else if (SHORTENS_TILES && rows < ROWS)
+                multiply_block(&tile, ROWS - 1, PANEL_FILTERS, work, from, inputs, block, live,
                                weights, fetches);
-            else if (rows < ROWS)
-                multiply_block(&tile, ROWS - 1, PANEL_FILTERS, work, from, work->list + i, block,
-                               live, weights, fetches);
             else
-                multiply_block(&tile, ROWS, PANEL_FILTERS, work, from, work->list + i, block, live,
-                               weights, fetches);
+                multiply_block(&tile, ROWS, PANEL_FILTERS, work, from, inputs, block, live, weights,
+                               fetches);
 
             __global floatv *sums = work->sums + sum_place(work, i, phase) +
                                     (panel - work->first_panel) * COLUMNS * work->sums_step;
             const bool is_last =
                 first_channel + from->channels == IN_CHANNELS && block + BLOCK_ROWS >= TAP_ROWS;
             if (!WRITES_TILES || !(IS_ONE_BLOCK || is_last))
-                flush_tile(&tile, rows < ROWS ? ROWS - 1 : ROWS, first_channel == 0 && block == 0,
-                           sums, PHASES_W, work->sums_step);
+                flush_tile(&tile,
+                           STEPS_OVER_PADDING ? rows
+                           : rows < ROWS      ? ROWS - 1
+                                              : ROWS,
+                           first_channel == 0 && block == 0, sums, PHASES_W, work->sums_step);
             else if (LAST_FILTERS < COLUMNS * VEC && panel == PANELS - 1)
                 write_tile(&tile, work, to, panel, i, MIN(rows, count - i), LAST_FILTERS, sums);
             else

@@ -14,6 +14,8 @@ enum {
     MOST_BOX_WIDTH = 256,
     MOST_BOX_OUTPUTS = 2048,
     MOST_BOX_CELLS = 1 << 16,
+    LEAST_SHEET = 25,
+    MOST_STEPPED_CHANNELS = 255,
     MOST_JOINED = 64,
     MOST_BUNDLE = 16,
     FEW_CHANNELS = 7,
@@ -89,6 +91,21 @@ static bool shortens_tiles(const conv3d_problem *problem)
     return problem->in_channels >= 64;
 }
 
+/* Padding in depth is stepped over, if each depth has the outputs to fill its own tiles, and the
+ * cells are narrow enough to be read several times from where they are. */
+static bool is_in_place(const lattice *lattice)
+{
+    const conv3d_problem *problem = &lattice->problem;
+    const bool can_step = lattice->outputs[HEIGHT] * lattice->outputs[WIDTH] >= LEAST_SHEET &&
+                          problem->groups * problem->in_channels <= MOST_STEPPED_CHANNELS;
+    return myc_reads_in_place(lattice) && (can_step || !window_is_padded(&problem->window, DEPTH));
+}
+
+static bool steps_over_padding(const lattice *lattice)
+{
+    return is_in_place(lattice) && window_is_padded(&lattice->problem.window, DEPTH);
+}
+
 /* Those that are multiplied one after another. */
 static int64_t joined_phases(const conv3d_problem *problem)
 {
@@ -156,7 +173,7 @@ static double input_cycles(const lattice *lattice, const device_facts *device,
                            const direct_layout *layout)
 {
     const int64_t vectors = in_vectors(lattice, device) * myc_lattice_cells(lattice, layout->box);
-    if (myc_reads_in_place(lattice))
+    if (is_in_place(lattice))
         return 0.4 * (double)(vectors * vector_bytes(device)) * (1 - 1 / (double)layout->slices) *
                myc_byte_cycles(2 * (double)device->core_cache_bytes, device);
     const int64_t row_cells = myc_cells_along(lattice, layout->box, WIDTH);
@@ -191,11 +208,13 @@ static double cost_of(const lattice *lattice, const device_facts *device,
                          (double)bundle_of(problem, device->vector_width);
     const double phases = (double)joined_phases(problem);
 
-    const int64_t outputs = volume_of(box);
+    const int64_t sheets = steps_over_padding(lattice) ? box[DEPTH] : 1;
+    const int64_t outputs = volume_of(box) / sheets;
     const double rows =
-        fill * (double)(shortens_tiles(problem)
-                            ? max64(outputs, ceil_div(outputs, tile.rows) * (tile.rows - 1))
-                            : round_up(outputs, tile.rows));
+        fill * (double)sheets *
+        (double)(shortens_tiles(problem)
+                     ? max64(outputs, ceil_div(outputs, tile.rows) * (tile.rows - 1))
+                     : round_up(outputs, tile.rows));
     const double flushes = 2 * phases * ceil(terms / phases / BLOCK_TERMS);
     const double multiply =
         rows * vectors *
@@ -256,7 +275,8 @@ void myc_direct_add(recipe *recipe, const lattice *lattice, const device_facts *
     program_spec *program = myc_lattice_program(recipe, "conv3d/direct.cl", lattice);
     myc_define(program, "REPAIRS", repairs);
     myc_define(program, "SHORTENS_TILES", !repairs && shortens_tiles(problem));
-    myc_define(program, "IN_PLACE", !repairs && myc_reads_in_place(lattice));
+    myc_define(program, "IN_PLACE", !repairs && is_in_place(lattice));
+    myc_define(program, "STEPS_OVER_PADDING", !repairs && steps_over_padding(lattice));
     myc_define_axes(program, "JOINED",
                     (const int64_t[]){myc_joined(problem, DEPTH), myc_joined(problem, HEIGHT),
                                       myc_joined(problem, WIDTH)});

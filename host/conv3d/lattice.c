@@ -114,9 +114,8 @@ bool myc_reads_in_place(const lattice *lattice)
 {
     const problem_header *header = &lattice->problem.header;
     const window *window = &lattice->problem.window;
-    for (int axis = 0; axis < 3; axis++)
-        if (window->before[axis] > 0 || window->after[axis] > 0)
-            return false;
+    if (window_is_padded(window, HEIGHT) || window_is_padded(window, WIDTH))
+        return false;
     /* The window is only the longest phase's. */
     const bool has_phases = header->phases > 1 && !lattice->problem.is_joined;
     const bool is_gated = header->activation && header->pass == MYCEL_BACKWARD_DATA;

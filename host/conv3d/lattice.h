@@ -28,7 +28,8 @@ int64_t myc_lattice_cells(const lattice *lattice, const int64_t size[3]);
 
 program_spec *myc_lattice_program(recipe *recipe, const char *file, const lattice *lattice);
 
-/* Whether a kernel can take its floats straight from the input, cell by cell. */
+/* Whether a kernel can take its floats straight from the input, cell by cell. Any padding in depth
+ * is for it to step over. */
 bool myc_reads_in_place(const lattice *lattice);
 
 /* Whether the output is so large that it should be written past the caches. */

@@ -35,6 +35,15 @@ typedef struct scheme {
     int64_t rooms[3], workspace; /* In vectors. */
 } scheme;
 
+/* A few terms are shared evenly among the passes. */
+static register_tile tile_of(const conv3d_problem *problem, const device_facts *device)
+{
+    register_tile tile = myc_register_tile(problem->out_channels, device, MOST_ROWS);
+    if (conv3d_terms(problem) < 4 * tile.rows)
+        tile.rows = even_part(conv3d_terms(problem), tile.rows);
+    return tile;
+}
+
 static bool is_planar(const conv3d_problem *problem, const device_facts *device)
 {
     return 2 * problem->in_channels <= device->vector_width &&
@@ -48,7 +57,7 @@ static bool is_in_place(const lattice *lattice, const device_facts *device)
     const conv3d_problem *problem = &lattice->problem;
     return !is_planar(problem, device) &&
            problem->groups * problem->in_channels % ROUND_CHANNELS != 0 &&
-           myc_reads_in_place(lattice);
+           myc_reads_in_place(lattice) && !window_is_padded(&problem->window, DEPTH);
 }
 
 /* Whether the tensor holds a box's gradients just as the register tile wants them. A part of a
@@ -104,7 +113,7 @@ static scheme scheme_of(const lattice *lattice, const device_facts *device, cons
 {
     const conv3d_problem *problem = &lattice->problem;
     const int64_t width = device->vector_width;
-    scheme s = {.registers = myc_register_tile(problem->out_channels, device, MOST_ROWS)};
+    scheme s = {.registers = tile_of(problem, device)};
     shape_box(lattice, settings[BLOCK], s.box);
     s.channels =
         min64(ceil_div(ceil_div(problem->in_channels, width), settings[CHANNEL_SLICES]) * width,
@@ -168,7 +177,7 @@ static const char *plan_either(const conv3d_problem *problem, bool is_swapped,
         return refusal;
 
     device = myc_widen_vectors(recipe, problem->in_channels, problem->out_channels);
-    const register_tile registers = myc_register_tile(problem->out_channels, device, MOST_ROWS);
+    const register_tile registers = tile_of(problem, device);
     int64_t pins[SETTING_COUNT];
     memcpy(pins, recipe->settings, sizeof pins);
     if (max64(max64(pins[DEPTH], pins[HEIGHT]), pins[WIDTH]) > 1)

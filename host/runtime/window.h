@@ -24,6 +24,11 @@ static inline int64_t window_span(const window *window, int axis)
     return window->dilation[axis] * (window->kernel[axis] - 1) + 1;
 }
 
+static inline bool window_is_padded(const window *window, int axis)
+{
+    return window->before[axis] > 0 || window->after[axis] > 0;
+}
+
 static inline bool window_is_pointwise(const window *window, int axis)
 {
     return window->kernel[axis] == 1 && window->stride[axis] == 1 && window->before[axis] == 0 &&
