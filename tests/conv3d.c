@@ -24,6 +24,7 @@ static const conv3d_kind kinds[] = {
     {"64x20x3x3x3", "--groups 2", "4,4,4", 40, 3},
     {"28x4x3x3x3", "--groups 7 --one-call", "4,4,4", 28, 3},
     {"32x48x3x3x3", "--stride 2", "4,4,4", 48, 3},
+    {"3x20x2x3x3", "--bias 3", NULL, 20, 3},
 };
 
 TEST_EACH(conv3d, random_sizes, kinds)
@@ -55,6 +56,12 @@ static const struct {
     {"conv3d --input 2x5x9x14x140 --weight 40x70x2x2x3 --groups 2 --stride 2,1,1 --dilation 1,3,2 "
      "--data-format NDHWC",
      "direct:2,2,4"},
+    /* Bundles of terms, and padding in depth that is stepped over, with tiles of either height. */
+    {"conv3d --input 2x7x5x7x26 --weight 7x26x3x1x1 --bias 7 --pad-mode same --data-format NDHWC",
+     "direct:3,1,17"},
+    {"conv3d --input 2x6x6x9x176 --weight 1x176x5x2x1 --stride 2,1,1 --pad-mode pad --padding "
+     "4,3,0,0,0,0 --data-format NDHWC",
+     "direct:4,2,4"},
     {"conv3d --input 2x20x5x1x70 --weight 12x20x3x1x1 --pad-mode same", "planar:1,1,2"},
     /* Joined phases that start before the tensor, end after it, or have no taps. */
     {"conv3d --input 2x20x6x8x21 --weight 90x20x3x3x3 --stride 2 --pad-mode same --pass "

@@ -99,6 +99,23 @@ TEST_EACH(maxpool, gradients_of_short_and_long_rows, gradient_kinds)
     }
 }
 
+/* Two rows to a vector, one, and too many to list, on threads whose streams start in mid-plane. */
+TEST_EACH(maxpool, streams_of_short_and_long_rows, vector_widths)
+{
+    static const char *const shapes[] = {"41x37x7x3", "9x37x15x13", "1x2x11001x5", "3x5x23x203"};
+    pretend_to_be_cpu(vector_widths[*row]);
+    device()->facts.compute_units = 3;
+    uint64_t seed = (uint64_t)*row;
+    for (int i = 0; i < COUNT_OF(shapes); i++) {
+        char problem[256] = "";
+        APPEND(problem, "maxpool2d --input %s --kernel-size 3 --stride 2 --pad-mode same",
+               shapes[i]);
+        job job = make_job(problem, MYCEL_CHANNELS_FIRST, MYCEL_FLOAT32);
+        roughen(&job, &seed);
+        expect_contract(&job, &any_data);
+    }
+}
+
 /* Whole lines are streamed only from an aligned tensor, and the widest cells keep no columns. */
 Test(maxpool, aligned_and_very_wide_cells)
 {

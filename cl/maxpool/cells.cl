@@ -10,7 +10,7 @@
 #define NEW_COLUMNS MIN(STRIDE_W, KERNEL_W)
 #define IS_WIDE (PITCH >= 8 * TURN)
 #define STREAMS (!IS_WIDE && 2 * NEW_ROWS <= BEST_STREAMS ? 2 : 1)
-#define STREAM_LEAD MAX(LEAD / NEW_ROWS / (IS_WIDE ? NEW_COLUMNS : STREAMS), TURN)
+#define STREAM_LEAD MAX(FETCH_LEAD / NEW_ROWS / (IS_WIDE ? NEW_COLUMNS : STREAMS), TURN)
 
 /* The columns that one window hands to the next. */
 #define SHARED (DILATION_W == 1 ? MAX(KERNEL_W - STRIDE_W, 0) : 0)

@@ -83,7 +83,7 @@ INLINE void undo_window(const sweep *row, ptrdiff_t x, bool is_inner, late_store
         for (int i = 0; i < STRIDE_W; i++)
             fetch_new_rows(row->inputs,
                            (left + HANDED_COLUMNS) * PITCH + channel * STRIDE_W + i * LINE_ELEMENTS,
-                           LEAD);
+                           FETCH_LEAD);
         floatv sums[LAST_ROWS][KERNEL_W][TOGETHER];
 #pragma unroll
         for (int v = 0; v < TOGETHER; v++, down += HANDED_DOWN) {

@@ -113,7 +113,7 @@ INLINE void undo_run(const sweep *row, ptrdiff_t first, bool is_inner, shares *b
         fetch_onwards(row->gradients + first + i);
 #pragma unroll
     for (int column = 0; column < RUN * VEC * STRIDE_W; column += LINE_ELEMENTS)
-        fetch_new_rows(row->inputs, first * STRIDE_W + column, LEAD);
+        fetch_new_rows(row->inputs, first * STRIDE_W + column, FETCH_LEAD);
 
     floatv sums[LAST_ROWS][RUN * STRIDE_W];
 #pragma unroll

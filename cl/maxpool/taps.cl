@@ -15,11 +15,11 @@
 #define FETCH_DISTANCE (8192 / (int)sizeof(element_t))
 
 /* For input that is read in order, in one stream. */
-#define LEAD (FETCH_DISTANCE / 4)
+#define FETCH_LEAD (FETCH_DISTANCE / 4)
 
 INLINE void fetch_onwards(const __global element_t *at)
 {
-    fetch_near(at + LEAD);
+    fetch_near(at + FETCH_LEAD);
 }
 
 /* A line for each new row, `done` elements into the rows and `lead` more. They are read side by
