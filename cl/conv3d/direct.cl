@@ -10,6 +10,9 @@
 #include "conv3d/direct_products.cl"
 #include "conv3d/repair.cl"
 
+/* Long sums leave time to fetch a tile's lines. Streamed, they would stall the weights' loads. */
+#define MAY_STREAM (!SHUFFLES && !(FETCHES_BY_TILE && IN_CHANNELS >= 64))
+
 OUTLINE int list_all(const task *shared_work, int3 tensor_size)
 {
     const task work = *shared_work;
@@ -27,7 +30,7 @@ THREAD_KERNEL void direct(LATTICE_ARGS, int3 box_size, int slices, int patch_ste
 {
     const int seat = take_seat(counters, badge);
     const geometry shape = GEOMETRY;
-    const destination to = LATTICE_DESTINATION(!SHUFFLES && (SCATTERS_ALIGNED));
+    const destination to = LATTICE_DESTINATION(MAY_STREAM && (SCATTERS_ALIGNED));
     const tiling boxes = tile_outputs(&shape, box_size);
     verdicts guard = {0, tile_outputs(&shape, tile_size)};
     input += input_offset;
