@@ -18,7 +18,7 @@ INLINE void write_images(const source *from, destination to, channel_group group
         const block planes = {image, 0, 1, 0, from->channels * from->volume, false};
         const ptrdiff_t start = start_of(from, &planes, group.first);
         to.ahead = lead_of(from, &planes, group.count);
-        write_stretch(*from, to, start, start + span);
+        write_stretch(from, &to, start, start + span);
     }
 }
 

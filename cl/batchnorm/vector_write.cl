@@ -153,23 +153,23 @@ INLINE void normalize_stretch(const source *from, const destination *to, ptrdiff
 
 #endif
 
-OUTLINE void write_stretch(source from, destination to, index_t first, index_t end)
+INLINE void write_stretch(const source *from, const destination *to, index_t first, index_t end)
 {
-    if (UNDOES && !to.table) {
+    if (UNDOES && !to->table) {
         floatv pending[WRITER_VECTORS];
-        writer out = {to.tensor + first, pending, 0, to.streams};
+        writer out = {to->tensor + first, pending, 0, to->streams};
         for (index_t at = first; at < end; at += VEC) {
-            const floatv gradients = gradients_at(&from, at, false);
+            const floatv gradients = gradients_at(from, at, false);
             put(&out, &gradients, 1, end - at);
         }
         close_writer(&out);
         return;
     }
 #if CHANNELS_LAST
-    normalize_stretch(&from, &to, first, end, first % from.channels);
+    normalize_stretch(from, to, first, end, first % from->channels);
 #else
-    normalize_stretch(&from, &to, first, end, first / from.volume % from.channels,
-                      from.volume - first % from.volume);
+    normalize_stretch(from, to, first, end, first / from->volume % from->channels,
+                      from->volume - first % from->volume);
 #endif
 }
 
@@ -186,7 +186,7 @@ INLINE index_t line_cut(const source *from, const destination *to, ptrdiff_t at)
 /* One of some stretches that cover the tensor between them. The table must be complete. */
 INLINE void write_lines(const source *from, const destination *to, ptrdiff_t first, ptrdiff_t end)
 {
-    write_stretch(*from, *to, line_cut(from, to, first), line_cut(from, to, end));
+    write_stretch(from, to, line_cut(from, to, first), line_cut(from, to, end));
 }
 
 THREAD_KERNEL void write_share(INPUT_ARGS, OUTPUT_ARGS, const __global float *table, SEAT_ARGS)
