@@ -22,8 +22,11 @@ INLINE void write_images(const source *from, destination to, channel_group group
     }
 }
 
+/* A block's images are a stream each as they are measured. With two tensors, that is too many. */
+#define FETCHES_WHILE_WRITING UNDOES
+
 /* Groups that the cache has room for can overlap. Where blocks are several planes, they then take
- * turns: a few images of one are written, and those of the next measured while they are near. */
+ * turns: a few images of one are written, and those of the next measured. */
 THREAD_KERNEL void finish_groups(INPUT_ARGS, OUTPUT_ARGS, PARAMETER_ARGS, int group_size,
                                  int overlaps, SEAT_ARGS)
 {
@@ -44,8 +47,9 @@ THREAD_KERNEL void finish_groups(INPUT_ARGS, OUTPUT_ARGS, PARAMETER_ARGS, int gr
         for (index_t number = 0; number < blocks.count; number++) {
             const block part = block_of(&from, &blocks, number);
             if (unwritten.count > 0)
-                write_images(&from, to, unwritten, part.image, part.runs, true);
-            const ptrdiff_t ahead = unwritten.count > 0 ? 0 : lead_of(&from, &part, group.count);
+                write_images(&from, to, unwritten, part.image, part.runs, FETCHES_WHILE_WRITING);
+            const bool is_near = FETCHES_WHILE_WRITING && unwritten.count > 0;
+            const ptrdiff_t ahead = is_near ? 0 : lead_of(&from, &part, group.count);
             for (int c = 0; c < group.count; c++)
                 measure_block(&from, &part, first + c, ahead, &tallies[c]);
         }
