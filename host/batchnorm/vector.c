@@ -2,7 +2,6 @@
 #include "batchnorm/moments.h"
 
 enum {
-    LINE_BYTES = 64,
     MOST_GROUP = 64,
     GROUP_BYTES = 4096
 };
@@ -28,7 +27,7 @@ static bool finishes_groups(const batchnorm_problem *problem, const device_facts
 static int64_t group_size(const batchnorm_problem *problem)
 {
     const int64_t volume = volume_of(problem->size);
-    const int64_t line = LINE_BYTES / (int64_t)mycel_dtype_size((mycel_dtype)problem->header.dtype);
+    const int64_t line = line_elements(&problem->header);
     const int64_t whole = line / gcd64(line, volume);
     const int64_t wanted =
         min64(ceil_div(GROUP_BYTES, volume * (int64_t)sizeof(float)), MOST_GROUP);

@@ -18,8 +18,7 @@ enum {
     MOST_STEPPED_CHANNELS = 255,
     MOST_JOINED = 64,
     MOST_BUNDLE = 16,
-    FEW_CHANNELS = 7,
-    MOST_SHUFFLED = 1 << 15
+    FEW_CHANNELS = 7
 };
 
 /* Whether each phase of each channel is a filter of its own. The phases must have the same taps,
@@ -32,7 +31,7 @@ static bool shuffles(const conv3d_problem *problem)
             return false;
     const int64_t phases = volume_of(whole->stride);
     return (problem->out_channels <= FEW_CHANNELS || phases > MOST_JOINED) &&
-           capped_product(phases, problem->out_channels) <= MOST_SHUFFLED;
+           capped_product(phases, problem->out_channels) <= MOST_GROUP_CHANNELS;
 }
 
 static int64_t filters_of(const conv3d_problem *problem)

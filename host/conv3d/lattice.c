@@ -40,8 +40,7 @@ const char *myc_lattice_refusal(const lattice *lattice, const device_facts *devi
 {
     enum {
         MOST_STEP = 1024,
-        MOST_KERNEL = 32,
-        MOST_CHANNELS = 1 << 15
+        MOST_KERNEL = 32
     };
     const conv3d_problem *problem = &lattice->problem;
     if (!device->is_cpu)
@@ -54,7 +53,7 @@ const char *myc_lattice_refusal(const lattice *lattice, const device_facts *devi
     }
     if (myc_window_is_wide(&problem->whole))
         return "a padded size is above 2^30";
-    if (max64(problem->in_channels, problem->out_channels) > MOST_CHANNELS)
+    if (max64(problem->in_channels, problem->out_channels) > MOST_GROUP_CHANNELS)
         return "a group has more than 32768 channels";
     return NULL;
 }
@@ -82,11 +81,8 @@ int64_t myc_lattice_cells(const lattice *lattice, const int64_t size[3])
 
 const device_facts *myc_pair_registers(recipe *recipe)
 {
-    enum {
-        LINE_FLOATS = 16
-    };
     device_facts *device = &recipe->device;
-    if (2 * device->vector_width == LINE_FLOATS) {
+    if (2 * vector_bytes(device) == LINE_BYTES) {
         device->vector_width *= 2;
         device->vector_registers /= 2;
         device->pairs_registers = true;

@@ -6,6 +6,10 @@
 #include "conv3d/problem.h"
 #include "runtime/launch.h"
 
+enum {
+    MOST_GROUP_CHANNELS = 1 << 15
+};
+
 typedef struct lattice {
     conv3d_problem problem; /* Restated so that its rows are long and its cells all used. */
     int64_t classes[3];     /* The distance between the outputs of one class. */
@@ -46,7 +50,7 @@ const device_facts *myc_pair_registers(recipe *recipe);
 /* How many lines a worker lists to fetch ahead. */
 static inline int64_t fetch_lines(const device_facts *device)
 {
-    return device->core_cache_bytes / 64;
+    return device->core_cache_bytes / LINE_BYTES;
 }
 
 /* What their list takes of the worker's memory. */

@@ -115,7 +115,7 @@ static double cut_cycles(const lattice *lattice, const device_facts *device, int
     const conv3d_problem *problem = &lattice->problem;
     if (problem->header.channels_last || length >= lattice->outputs[WIDTH])
         return 0;
-    const int64_t line = 64 / (int64_t)mycel_dtype_size((mycel_dtype)problem->header.dtype);
+    const int64_t line = line_elements(&problem->header);
     const bool waits = (length % line != 0 || lattice->outputs[WIDTH] % line != 0) &&
                        myc_lattice_streams(lattice, device);
     return (waits ? 30 : 10) * (double)device->vector_width;

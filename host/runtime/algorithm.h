@@ -149,6 +149,15 @@ static inline int64_t threads_for(int64_t elements, const device_facts *device)
     return clamp64(elements >> 14, 1, device->compute_units);
 }
 
+enum {
+    LINE_BYTES = 64 /* Of a CPU's caches, as in cl/common/vector.cl. */
+};
+
+static inline int64_t line_elements(const problem_header *header)
+{
+    return LINE_BYTES / (int64_t)mycel_dtype_size((mycel_dtype)header->dtype);
+}
+
 /* Whether so many elements would have left a CPU's caches before anything reads them again. */
 bool myc_outgrows_cache(int64_t elements, const problem_header *header, const device_facts *device);
 
