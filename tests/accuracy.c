@@ -16,6 +16,7 @@ static const struct layer {
     {"conv3d --input 1x48x9x11x12 --weight 32x48x3x3x3 --stride 2", "4,4,4"},
     {"conv3d --input 1x16x11x15x12 --weight 17x16x3x3x3 --dilation 2,3,2 --pad-mode same", "4,4,4"},
     {"conv3d --input 1x28x5x6x9 --weight 28x4x3x3x3 --groups 7 --pad-mode same", "4,4,4"},
+    {"conv3d --input 1x20x4x7x9 --weight 3x20x2x3x3 --bias 3"},
 };
 
 TEST_EACH(accuracy, a_bad_value_reaches_only_its_windows, layers)
@@ -65,6 +66,18 @@ Test(accuracy, input_that_is_all_nan)
     job job = make_plain_job(layers[0].problem);
     fill(&job, ROLE_INPUT, NAN);
     expect_contract_on_tile(&job, layers[0].tile, &any_data);
+}
+
+Test(accuracy, nans_that_come_in_or_arise_stay_nan_in_bfloat16)
+{
+    FOR_EACH_LAYOUT (format) {
+        job job =
+            make_job("conv3d --input 1x90x2x3x9 --weight 20x90x1x1x1", format, MYCEL_BFLOAT16);
+        float *values = job.arrays[ROLE_INPUT].values;
+        for (int64_t i = 0; i < count_of(&job, ROLE_INPUT); i += 41)
+            values[i] = i % 10 ? INFINITY : NAN;
+        expect_contract(&job, &any_data);
+    }
 }
 
 Test(accuracy, transforms_that_overflow_where_sums_do_not)

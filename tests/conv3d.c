@@ -18,6 +18,7 @@ static const conv3d_kind kinds[] = {
     {"17x16x3x3x3", "--dilation 2,3,2", "4,4,4", 16, 7},
     {"6x4x2x3x3", "--stride 3,2,4 --dilation 2,3,2 --groups 2 --bias 6", "1,4,1", 8, 7},
     {"54x24x1x1x1", "--bias 54", NULL, 24, 1},
+    {"20x90x1x1x1", "", NULL, 90, 1, MYCEL_BFLOAT16},
     {"8x600x1x1x1", "--stride 2,1,3", NULL, 600, 1},
     {"54x1x3x3x3", "--groups 54 --bias 54", "4,4,4", 54, 3},
     {"32x1x3x3x3", "--groups 32 --stride 1,2,2", "4,4,4", 32, 3, MYCEL_BFLOAT16},
@@ -135,6 +136,15 @@ Test(conv3d, steps_past_32_bits)
 {
     check_both_layouts("conv3d --input 1x2x3x4x5 --weight 2x2x3x1x3 --pad-mode same --dilation "
                        "2147483647,1,2000000000 --stride 1,2147483647,1");
+}
+
+/* Input that is read in place would be 2^31 cells from a box's first. */
+Test(conv3d, padding_in_depth_past_32_bits)
+{
+    job job = make_plain_job("conv3d --input 1x1x1024x1024x1 --weight 2x1x1x1x1 --stride 1024,1,1 "
+                             "--pad-mode pad --padding 2048,0,0,0,0,0 --data-format NDHWC");
+    cr_expect(run_with(&job, "direct:3,1,64", &random_data), "%s", mycel_last_error());
+    myc_job_close(&job);
 }
 
 static const size_t indirect_sizes[] = {1, 1 << 20};

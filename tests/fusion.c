@@ -22,6 +22,15 @@ TEST_EACH(fusion, conv3d_apart_and_in_place, kinds)
         }
 }
 
+/* Rounding such a NaN like a number would carry into its sign, and leave a zero. */
+Test(fusion, a_folded_nan_with_every_bit_set_stays_nan_in_bfloat16)
+{
+    job job = draw_conv3d(&kinds[3], "", MYCEL_CHANNELS_LAST, &(uint64_t){3});
+    const uint32_t bits = 0x7fffffff;
+    memcpy(job.arrays[ROLE_BETA].values, &bits, sizeof bits);
+    expect_contract(&job, &any_data);
+}
+
 Test(fusion, in_place_with_transforms_that_overflow)
 {
     job job = draw_conv3d(&kinds[1], "", MYCEL_CHANNELS_LAST, &(uint64_t){3});

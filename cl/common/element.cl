@@ -35,9 +35,10 @@ typedef ELEMENT_TYPE element_t;
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
-/* The float's bits, rounded to bfloat16 in the low half. For scalars and vectors alike. */
-#define ROUND_TO_BFLOAT16(value, bits)                                                             \
-    (((value) != (value) ? (bits) | 0x400000u : (bits) + 0x7fffu + (((bits) >> 16) & 1u)) >> 16)
+/* A float's bits, rounded to bfloat16 in the high half. For scalars and vectors alike. The carry
+ * could spoil a NaN that has bits in its low half. */
+#define ROUND_BITS(bits) ((bits) + 0x7fffu + (((bits) >> 16) & 1u))
+#define ROUND_TO_BFLOAT16(value, bits) ((value) != (value) ? (bits) | 0x400000u : ROUND_BITS(bits))
 
 INLINE float load_element(const __global element_t *at)
 {
@@ -55,7 +56,7 @@ INLINE void store_element(float value, __global element_t *at)
 #if DTYPE == FLOAT16
     vstore_half_rte(value, 0, (__global half *)at);
 #elif DTYPE == BFLOAT16
-    *at = (ushort)ROUND_TO_BFLOAT16(value, as_uint(value));
+    *at = (ushort)(ROUND_TO_BFLOAT16(value, as_uint(value)) >> 16);
 #else
     *at = value;
 #endif

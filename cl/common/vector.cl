@@ -1,7 +1,12 @@
 /* The native vectors of a CPU device, on which a work-item is a whole thread.
  *
- * Defines: VEC, the floats in a vector: 4, 8 or 16. */
+ * Defines: VEC, the floats in a vector: 4, 8 or 16; HAS_SHORT_NANS, if the results come by
+ * arithmetic from elements and finite numbers alone. */
 #include "common/element.cl"
+
+#ifndef HAS_SHORT_NANS
+#define HAS_SHORT_NANS 0
+#endif
 
 #define VECTOR_OF(name) PASTE(name, VEC)
 
@@ -117,7 +122,11 @@ INLINE elementv encode(floatv values)
     PASTE(VECTOR_OF(vstore_half), _rte)(values, 0, (half *)&elements);
     return elements;
 #elif DTYPE == BFLOAT16
-    return VECTOR_OF(convert_ushort)(ROUND_TO_BFLOAT16(values, as_uintv(values)));
+    /* These CPUs' arithmetic passes a NaN on, or makes one with an empty low half. */
+    const uintv bits = as_uintv(values);
+    const uintv rounded =
+        HAS_CPU_BUILTINS && HAS_SHORT_NANS ? ROUND_BITS(bits) : ROUND_TO_BFLOAT16(values, bits);
+    return VECTOR_OF(convert_ushort)(rounded >> 16);
 #else
     return values;
 #endif

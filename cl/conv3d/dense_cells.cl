@@ -12,14 +12,17 @@
 #include "conv3d/gather.cl"
 #include "conv3d/padded_rows.cl"
 
-/* A few channels need no vector for each cell. If they lie side by side in the input, they stay so.
- */
-#define IS_COMPACT (IN_CHANNELS < VEC)
-#define COPIES_ROWS                                                                                \
-    (IS_COMPACT && GROUPS == 1 && (CHANNELS_LAST || IN_CHANNELS == 1) && DILATION_W == 1)
+#define ROWS_ARE_DENSE (GROUPS == 1 && (CHANNELS_LAST || IN_CHANNELS == 1) && DILATION_W == 1)
+
+/* Whether a patch's cells have all their channels side by side. A few need no vector for each cell.
+ * With one tap, more of them make one run with their weights. */
+#define IS_COMPACT (IN_CHANNELS < VEC || (ROWS_ARE_DENSE && IN_CHANNELS <= MOST_COMPACT_CHANNELS))
+#ifndef MOST_COMPACT_CHANNELS
+#define MOST_COMPACT_CHANNELS 0
+#endif
 
 #define CELL_STEP (IN_PLACE ? AXES(DILATION) : (int3)1)
-#define CELL_FLOATS (IN_PLACE ? ALL_IN_CHANNELS : MIN(IN_CHANNELS, VEC))
+#define CELL_FLOATS (IN_PLACE ? ALL_IN_CHANNELS : IS_COMPACT ? IN_CHANNELS : VEC)
 
 /* In floats. `size` is the patch's, or the input's. */
 INLINE index_t cell_offset(int3 cell, int3 size)
@@ -40,7 +43,7 @@ OUTLINE void gather_vector(const __global element_t *input, const geometry *shap
                            const box *outputs, int3 cells, int group, int first_channel,
                            __global floatv *patch)
 {
-    if (COPIES_ROWS) {
+    if (IS_COMPACT && ROWS_ARE_DENSE) {
         copy_padded(input, shape, outputs->image * volume_of(shape->input) * IN_CHANNELS,
                     outputs->input, cells, AXES(DILATION), IN_CHANNELS,
                     (int2)(1, cells.y) * cells.x * IN_CHANNELS, (__global float *)patch);

@@ -11,8 +11,10 @@
 /* Where there is any, and a row is worth the look. */
 #define SKIPS_PADDING (IN_PLACE ? STEPS_OVER_PADDING : TAP_ROWS > 1 && KERNEL_W * IN_CHANNELS >= 8)
 
+#define IS_SIDE_BY_SIDE (IN_PLACE || IS_COMPACT)
+
 /* The channels that follow one another in the cells and in the weights, and go in one loop. */
-#define RUN_CHANNELS (IN_PLACE && STORED_TAPS == 1 && BUNDLE == 1 ? 64 : VEC)
+#define RUN_CHANNELS (IS_SIDE_BY_SIDE && STORED_TAPS == 1 && BUNDLE == 1 ? 64 : VEC)
 #define HAS_EVEN_RUNS                                                                              \
     (IN_CHANNELS <= MIN(RUN_CHANNELS, STAGED_CHANNELS) ||                                          \
      (IN_CHANNELS | STAGED_CHANNELS) % RUN_CHANNELS == 0)
@@ -99,8 +101,8 @@ INLINE void multiply_block(register_tile *tile, int rows, int filters, const tas
 #pragma unroll 1
             for (int y = MAX(live.z, skipped); y < end; y++) {
                 const int3 tap = (int3)(0, y, z);
-                const index_t row =
-                    cell_offset(tap, work->cells) + channel * (IN_PLACE ? 1 : work->patch_step);
+                const index_t row = cell_offset(tap, work->cells) +
+                                    channel * (IS_SIDE_BY_SIDE ? 1 : work->patch_step);
                 weights->next = from->weights + (channel * volume_of(from->stored) +
                                                  position_of(tap, from->stored) * lanes / BUNDLE) *
                                                     COLUMNS;
@@ -216,7 +218,9 @@ OUTLINE void compute_listed(const __global element_t *input, const geometry *sha
                                   (work->end_panel - work->first_panel) * CEIL_DIV(count, ROWS));
     cut_into_tiles(shape, work, count);
     for (int first = 0; first < IN_CHANNELS; first += STAGED_CHANNELS) {
-        for (int v = 0; !IN_PLACE && v < STAGED_VECTORS && first + v * VEC < IN_CHANNELS; v++)
+        for (int v = 0;
+             !IN_PLACE && v < (IS_COMPACT ? 1 : STAGED_VECTORS) && first + v * VEC < IN_CHANNELS;
+             v++)
             gather_vector(input, shape, &work->outputs, work->cells, work->group, first + v * VEC,
                           work->patch + v * work->patch_step);
         multiply_staged(

@@ -7,6 +7,10 @@
  *
  * Defines: JOINED for each axis; SHUFFLES; STAGED_VECTORS, the vectors of channels gathered at
  * once; and BLOCK_ROWS, the rows of taps summed in registers. */
+#define IS_JOINED (JOINED_D * JOINED_H * JOINED_W > 1)
+#define STAGED_CHANNELS (STAGED_VECTORS * VEC)
+#define MOST_COMPACT_CHANNELS                                                                      \
+    (TAPS == 1 && !IS_JOINED && BUNDLE == 1 ? MIN(STAGED_CHANNELS, 128) : 0)
 #include "conv3d/dense_cells.cl"
 #include "conv3d/destination.cl"
 #include "conv3d/register_tile.cl"
@@ -14,9 +18,7 @@
 /* Those that are multiplied one after another. */
 #define PHASES (SHUFFLES ? 1 : JOINED_D * JOINED_H * JOINED_W)
 #define PHASES_W (SHUFFLES ? 1 : JOINED_W)
-#define IS_JOINED (JOINED_D * JOINED_H * JOINED_W > 1)
 
-#define STAGED_CHANNELS (STAGED_VECTORS * VEC)
 #define TAP_ROWS (KERNEL_D * KERNEL_H)
 #define IS_ONE_BLOCK (IN_CHANNELS <= STAGED_CHANNELS && BLOCK_ROWS == TAP_ROWS)
 

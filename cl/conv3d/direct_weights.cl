@@ -1,5 +1,6 @@
 /* The packed weights of direct.cl. They go by group, panel, stage of input channels, phase, vector
- * of those channels, tap, lane and column. */
+ * of those channels, tap, lane and column. Bundles fill the front of their vector of channels'
+ * room. */
 #include "conv3d/direct_task.cl"
 
 #define STORED_TAPS (PHASES > 1 ? WHOLE_D * WHOLE_H * WHOLE_W : TAPS)

@@ -76,7 +76,7 @@ INLINE void clear_tile(register_tile *tile)
 }
 
 /* A bundle of inputs, over and over. */
-INLINE floatv spread(const __global float *inputs)
+INLINE floatv load_bundle(const __global float *inputs)
 {
 #if BUNDLE > 1
     typedef struct __attribute__((packed)) {
@@ -93,7 +93,7 @@ INLINE floatv spread(const __global float *inputs)
 #endif
 }
 
-/* Adds one input of row `r`, spread, times a vector of filters for each column. */
+/* Adds one bundle of row `r` times a vector of filters for each column. */
 INLINE void multiply_input(register_tile *tile, int r, floatv input, const floatv filters[COLUMNS])
 {
 #pragma unroll
@@ -133,7 +133,7 @@ INLINE void multiply_term(register_tile *tile, int rows, const __global float *c
 #pragma unroll
     for (int r = 0; r < ROWS; r++)
         if (r < rows)
-            multiply_input(tile, r, spread(inputs[r] + term), filters);
+            multiply_input(tile, r, load_bundle(inputs[r] + term), filters);
     weights->next += COLUMNS;
 }
 

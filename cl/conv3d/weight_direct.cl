@@ -51,7 +51,7 @@ INLINE void multiply_rows(int rows, const __global float *cells, const __global 
 #pragma unroll
             for (int r = 0; r < ROWS; r++)
                 if (r < rows)
-                    multiply_input(&tile, r, spread(inputs[r] + windows[i]), filters);
+                    multiply_input(&tile, r, load_bundle(inputs[r] + windows[i]), filters);
         }
     }
     close_tile(&tile);

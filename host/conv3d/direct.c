@@ -4,6 +4,7 @@
 #include "conv3d/direct.h"
 
 #include "conv3d/phases.h"
+#include "runtime/tensor.h"
 
 #include <math.h>
 #include <string.h>
@@ -90,14 +91,25 @@ static bool shortens_tiles(const conv3d_problem *problem)
     return problem->in_channels >= 64;
 }
 
-/* Padding in depth is stepped over, if each depth has the outputs to fill its own tiles, and the
- * cells are narrow enough to be read several times from where they are. */
+/* Padding in depth is stepped over if each depth has the outputs to fill its own tiles, the cells
+ * are narrow enough to be read several times from where they are, and offsets across the padding
+ * fit 32 bits. */
+static bool can_step_over_padding(const lattice *lattice)
+{
+    const window *window = &lattice->problem.window;
+    const int64_t channels = lattice->problem.groups * lattice->problem.in_channels;
+    const int64_t depth =
+        window->input[DEPTH] + max64(window->before[DEPTH], 0) + max64(window->after[DEPTH], 0);
+    return lattice->outputs[HEIGHT] * lattice->outputs[WIDTH] >= LEAST_SHEET &&
+           channels <= MOST_STEPPED_CHANNELS &&
+           capped_product(depth * channels, window->input[HEIGHT] * window->input[WIDTH]) <=
+               NARROW_INDEX_LIMIT;
+}
+
 static bool is_in_place(const lattice *lattice)
 {
-    const conv3d_problem *problem = &lattice->problem;
-    const bool can_step = lattice->outputs[HEIGHT] * lattice->outputs[WIDTH] >= LEAST_SHEET &&
-                          problem->groups * problem->in_channels <= MOST_STEPPED_CHANNELS;
-    return myc_reads_in_place(lattice) && (can_step || !window_is_padded(&problem->window, DEPTH));
+    return myc_reads_in_place(lattice) &&
+           (!window_is_padded(&lattice->problem.window, DEPTH) || can_step_over_padding(lattice));
 }
 
 static bool steps_over_padding(const lattice *lattice)

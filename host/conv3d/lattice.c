@@ -103,6 +103,7 @@ program_spec *myc_lattice_program(recipe *recipe, const char *file, const lattic
     program_spec *program = myc_conv3d_program(recipe, file, &lattice->problem);
     myc_define_axes(program, "CLASSES", lattice->classes);
     myc_define(program, "VEC", recipe->device.vector_width);
+    myc_define(program, "HAS_SHORT_NANS", !lattice->problem.is_scaled);
     return program;
 }
 
