@@ -75,8 +75,8 @@ static const struct {
     {"conv3d --input 2x5x27x37x9 --weight 140x9x2x8x8 --stride 2,8,8 --data-format NDHWC --pass "
      "backward-data",
      "joined:1,2,3,3"},
-    {"conv3d_transpose --input 2x20x3x4x5 --weight 20x5x4x4x4 --stride 2 --pad-mode pad --padding "
-     "1 --bias 5",
+    {"conv3d_transpose --input 2x20x3x4x5 --weight 20x5x4x4x4 --stride 2,2,4 --pad-mode pad "
+     "--padding 1 --bias 5",
      "joined:2,3,4,2"},
     {"conv3d --input 2x24x7x9x11 --weight 130x24x3x3x3 --pad-mode same", "planar:2,4,1"},
     {"conv3d --input 2x24x7x9x11 --weight 130x24x3x3x3 --pad-mode same", "gemm:100,50,70"},
