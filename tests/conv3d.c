@@ -64,6 +64,9 @@ static const struct {
      "4,3,0,0,0,0 --data-format NDHWC",
      "direct:4,2,4"},
     {"conv3d --input 2x20x5x1x70 --weight 12x20x3x1x1 --pad-mode same", "planar:1,1,2"},
+    /* Several blocks of channels, blocks of filters of both heights, and a partial last strip. */
+    {"conv3d --input 2x602x3x5x11 --weight 58x301x1x1x1 --groups 2 --bias 58", "pointwise:4"},
+    {"conv3d --input 3x2x5x7x9 --weight 29x2x1x1x1 --pass backward-data", "pointwise:3"},
     /* Joined phases that start before the tensor, end after it, or have no taps. */
     {"conv3d --input 2x20x6x8x21 --weight 90x20x3x3x3 --stride 2 --pad-mode same --pass "
      "backward-data",
@@ -103,6 +106,9 @@ TEST_EACH(conv3d, other_cpus, vector_widths)
 {
     pretend_to_be_cpu(vector_widths[*row]);
     check_both_layouts("conv3d --input 2x6x6x9x21 --weight 6x2x3x3x3 --groups 3 --pad-mode same");
+    job job = make_plain_job("conv3d --input 2x37x3x5x7 --weight 13x37x1x1x1");
+    cr_expect(run_with(&job, "pointwise", &random_data), "%s", mycel_last_error());
+    myc_job_close(&job);
 }
 
 Test(conv3d, output_past_the_caches_at_any_alignment)

@@ -7,6 +7,7 @@ static const conv3d_kind kinds[] = {
     {"19x1x1x3x3", "--groups 19 --dilation 2 --with-residual --activation relu6", NULL, 19, 5,
      MYCEL_FLOAT16},
     {"19x1x1x3x3", "--groups 19 --with-residual --fold-batchnorm", NULL, 19, 3, MYCEL_BFLOAT16},
+    {"11x21x1x1x1", "--bias 11 --with-residual --activation relu --fold-batchnorm", NULL, 21, 1},
 };
 
 /* Winograd's repair must neither add a residual twice nor lose it, when that is the output. */

@@ -1,5 +1,5 @@
 /* Direct convolution on a CPU device, channels first, with vectors along the width. It needs no
- * transposing and no channels to fill its lanes, which suits thin inputs, narrow groups and 1x1x1.
+ * transposing and no channels to fill its lanes, which suits thin inputs and narrow groups.
  * A work-item takes boxes of outputs of one group. It stages their input, padded and split by the
  * stride's phases, and runs a register tile of ROWS output channels by COLUMNS vectors over it.
  * With one output channel those vectors make a STACK, one over another, and share their loads.

@@ -20,6 +20,7 @@ static const struct {
     {"conv3d --input 2x19x5x6x7 --weight 21x19x3x3x3 --bias 21 --pad-mode same"},
     {"conv3d --input 2x19x4x5x9 --weight 19x1x3x3x3 --bias 19 --pad-mode same --groups 19"},
     {"conv3d --input 1x3x4x9x11 --weight 7x3x2x3x3 --bias 7 --stride 1,2,2"},
+    {"conv3d --input 2x21x3x3x5 --weight 11x21x1x1x1 --bias 11"},
     {"maxpool2d --input 2x19x9x21 --kernel-size 3 --stride 2 --pad-mode same", true},
     {"maxpool3d --input 2x3x4x9x11 --kernel-size 2,3,3 --pad-mode same --return-indices", true},
     {"maxpool2d --input 2x19x9x21 --kernel-size 3 --pad-mode same"},

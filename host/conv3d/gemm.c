@@ -87,9 +87,8 @@ typedef struct slab {
 /* Whether the input already is the unfolded matrix, within reach of CLBlast's 32-bit indices. */
 static bool reads_input_in_place(const conv3d_problem *problem)
 {
-    for (int axis = 0; axis < 3; axis++)
-        if (!window_is_pointwise(&problem->whole, axis))
-            return false;
+    if (!conv3d_is_pointwise(problem))
+        return false;
     const problem_header *header = &problem->header;
     const bool is_gated = header->activation && header->pass != MYCEL_FORWARD;
     return header->dtype == MYCEL_FLOAT32 && !header->wide_index && !is_gated;

@@ -209,12 +209,19 @@ static void make_typical(void *opaque)
 }
 
 static const algorithm *const algorithms[] = {
-    &myc_conv3d_winograd,       &myc_conv3d_direct,
-    &myc_conv3d_joined,         &myc_conv3d_planar,
-    &myc_conv3d_lanewise,       &myc_conv3d_depthwise,
-    &myc_conv3d_thin,           &myc_conv3d_winograd_gemm,
-    &myc_conv3d_implicit_local, &myc_conv3d_implicit_cached,
-    &myc_conv3d_gemm,           NULL,
+    &myc_conv3d_winograd,
+    &myc_conv3d_direct,
+    &myc_conv3d_joined,
+    &myc_conv3d_planar,
+    &myc_conv3d_pointwise,
+    &myc_conv3d_lanewise,
+    &myc_conv3d_depthwise,
+    &myc_conv3d_thin,
+    &myc_conv3d_winograd_gemm,
+    &myc_conv3d_implicit_local,
+    &myc_conv3d_implicit_cached,
+    &myc_conv3d_gemm,
+    NULL,
 };
 
 static const algorithm *const weight_algorithms[] = {

@@ -45,8 +45,9 @@ typedef struct conv3d_operands {
 
 extern const operation myc_conv3d_operation, myc_conv3d_weight_operation, myc_conv3d_fill_operation;
 extern const algorithm myc_conv3d_gemm, myc_conv3d_direct, myc_conv3d_joined, myc_conv3d_winograd,
-    myc_conv3d_planar, myc_conv3d_lanewise, myc_conv3d_depthwise, myc_conv3d_thin,
-    myc_conv3d_winograd_gemm, myc_conv3d_implicit_local, myc_conv3d_implicit_cached;
+    myc_conv3d_planar, myc_conv3d_pointwise, myc_conv3d_lanewise, myc_conv3d_depthwise,
+    myc_conv3d_thin, myc_conv3d_winograd_gemm, myc_conv3d_implicit_local,
+    myc_conv3d_implicit_cached;
 extern const algorithm myc_weight_winograd, myc_weight_direct, myc_weight_swapped,
     myc_weight_lanewise, myc_weight_split, myc_weight_gemm;
 
@@ -90,6 +91,14 @@ program_spec *myc_conv3d_program(recipe *recipe, const char *file, const conv3d_
 static inline int64_t conv3d_taps(const conv3d_problem *problem)
 {
     return volume_of(problem->window.kernel);
+}
+
+static inline bool conv3d_is_pointwise(const conv3d_problem *problem)
+{
+    for (int axis = 0; axis < 3; axis++)
+        if (!window_is_pointwise(&problem->whole, axis))
+            return false;
+    return true;
 }
 
 /* The products in one output's sum. */

@@ -247,9 +247,8 @@ static conv3d_problem swap_channels(const conv3d_problem *problem)
 static const char *plan_swapped(const void *opaque, const device_facts *device, recipe *recipe)
 {
     const conv3d_problem *problem = opaque;
-    for (int axis = 0; axis < 3; axis++)
-        if (!window_is_pointwise(&problem->whole, axis) || problem->header.activation)
-            return "the layer is not pointwise, or has an activation";
+    if (!conv3d_is_pointwise(problem) || problem->header.activation)
+        return "the layer is not pointwise, or has an activation";
     const conv3d_problem swapped = swap_channels(problem);
     return plan_either(&swapped, true, device, recipe);
 }

@@ -36,9 +36,8 @@ static inline const operation *maxpool_operation(mycel_pass pass)
 }
 
 enum {
-    MOST_SPAN = 128,    /* Of a window whose columns stay in registers. */
-    LONGEST_RUN = 4,    /* As in cl/common/writer.cl. */
-    WORKSPACE_GAP = 128 /* Vectors that keep one core's prefetching out of another's lines. */
+    MOST_SPAN = 128, /* Of a window whose columns stay in registers. */
+    LONGEST_RUN = 4  /* As in cl/common/writer.cl. */
 };
 
 /* The CPU algorithms' costs are ranks, and the earliest of the preferred ones runs. */

@@ -150,7 +150,8 @@ static inline int64_t threads_for(int64_t elements, const device_facts *device)
 }
 
 enum {
-    LINE_BYTES = 64 /* Of a CPU's caches, as in cl/common/vector.cl. */
+    LINE_BYTES = 64,    /* Of a CPU's caches, as in cl/common/vector.cl. */
+    WORKSPACE_GAP = 128 /* Vectors that keep one core's prefetching out of another's lines. */
 };
 
 static inline int64_t line_elements(const problem_header *header)
