@@ -106,9 +106,14 @@ TEST_EACH(conv3d, other_cpus, vector_widths)
 {
     pretend_to_be_cpu(vector_widths[*row]);
     check_both_layouts("conv3d --input 2x6x6x9x21 --weight 6x2x3x3x3 --groups 3 --pad-mode same");
-    job job = make_plain_job("conv3d --input 2x37x3x5x7 --weight 13x37x1x1x1");
-    cr_expect(run_with(&job, "pointwise", &random_data), "%s", mycel_last_error());
-    myc_job_close(&job);
+    const char *pointwise[] = {
+        "conv3d --input 2x37x3x5x7 --weight 13x37x1x1x1",
+        "conv3d --input 2x37x3x5x7 --weight 13x37x1x1x1 --pass backward-weight"};
+    for (int i = 0; i < COUNT_OF(pointwise); i++) {
+        job job = make_plain_job(pointwise[i]);
+        cr_expect(run_with(&job, "pointwise", &random_data), "%s", mycel_last_error());
+        myc_job_close(&job);
+    }
 }
 
 Test(conv3d, output_past_the_caches_at_any_alignment)

@@ -18,6 +18,7 @@ static const conv3d_kind kinds[] = {
     /* Few channels, whose phases all have the same taps. */
     {"10x3x4x2x4", "--stride 2,2,4 --output-padding 1,0,2 --groups 2 --bias 6", NULL, 10, 4},
     {"20x5x2x4x6", "--stride 2,2,3 --activation relu", NULL, 5, 6, MYCEL_FLOAT16},
+    {"10x7x1x1x1", "--groups 2 --activation leaky-relu", NULL, 14, 1, MYCEL_BFLOAT16},
 };
 
 static void check_random_sizes(const conv3d_kind *kind, mycel_data_format format, uint64_t seed)
@@ -56,6 +57,7 @@ static const struct {
      "direct:1,1,1,50"},
     {"conv3d --input 2x9x21x45x54 --weight 32x54x1x1x1 --data-format NDHWC",
      "swapped:1,1,1,9,2,2,2"},
+    {"conv3d --input 2x13x9x21x45 --weight 32x13x1x1x1", "pointwise:9,3"},
     {"conv3d --input 2x32x5x9x21 --weight 32x32x3x3x3", "gemm:50,20,300,3"},
     {"conv3d --input 2x19x9x21x70 --weight 19x1x3x3x3 --groups 19", "split:1,2"},
     {"conv3d --input 2x19x9x21x70 --weight 19x1x3x3x3 --groups 19", "lanewise:2,3,1"},
@@ -84,6 +86,22 @@ TEST_EACH(conv3d_gradients, same_bits_each_run_and_twice_them_accumulated, setti
                 cr_assert_leq(fabsf(job.arrays[role].values[i] - expected), times == 1 ? 0 : 1e-3F);
             }
     }
+    myc_job_close(&job);
+}
+
+/* A channel's last vector hangs over the next one's first places. */
+Test(conv3d_gradients, a_nan_reaches_only_its_own_channels_weights)
+{
+    job job = make_plain_job("conv3d --input 1x5x1x3x7 --weight 2x5x1x1x1 --pass backward-weight");
+    cr_assert(run_with(&job, "pointwise", &random_data), "%s", mycel_last_error());
+    job.arrays[ROLE_INPUT].values[21] = NAN;
+    myc_job_unload(&job);
+    OK(myc_job_open(&job, device()));
+    OK(myc_job_run(&job));
+    OK(myc_job_fetch(&job));
+    cr_assert_str_eq(job.plan.algorithm, "pointwise");
+    for (int i = 0; i < 10; i++)
+        cr_expect_eq(isnan(job.arrays[ROLE_GRAD_WEIGHT].values[i]) != 0, i % 5 == 1);
     myc_job_close(&job);
 }
 

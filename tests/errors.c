@@ -44,7 +44,7 @@ static const struct {
     {CONV "--output-padding 1", "output_padding is 1; it must be 0 unless"},
     {CONV "--activation leaky-relu --slope -1", "slope is -1; it must be in [0, 1]"},
     {CONV "--pass backward-weight --algorithm planar",
-     "it must be one of: winograd, direct, swapped, lanewise", MYCEL_ERROR_UNSUPPORTED},
+     "it must be one of: winograd, direct, swapped, pointwise", MYCEL_ERROR_UNSUPPORTED},
     {TRANSPOSED "--stride 2 --output-padding 2", "output_padding is 2; it must be below"},
     {TRANSPOSED "--activation relu", "a transposed convolution must have none"},
     {TRANSPOSED "--pad-mode pad --padding 4", "the output's volume has shape -1x-1x-1"},

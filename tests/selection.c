@@ -103,6 +103,7 @@ Test(selection, a_cpus_defaults)
         {"conv3d --input 1x64x16x56x56 --weight 64x64x3x3x3 --pad-mode same", "winograd"},
         {"conv3d --input 1x16x56x56x64 --weight 64x64x1x1x1 --data-format NDHWC", "direct"},
         {"conv3d --input 1x256x4x56x56 --weight 64x256x1x1x1", "pointwise"},
+        {"conv3d --input 1x8x32x56x56 --weight 32x8x1x1x1 --pass backward-weight", "pointwise"},
         {"conv3d --input 1x64x16x56x56 --weight 64x1x3x3x3 --groups 64", "planar"},
         {"conv3d --input 1x16x56x56x64 --weight 64x1x3x3x3 --groups 64 --data-format NDHWC",
          "lanewise"},

@@ -225,13 +225,8 @@ static const algorithm *const algorithms[] = {
 };
 
 static const algorithm *const weight_algorithms[] = {
-    &myc_weight_winograd,
-    &myc_weight_direct,
-    &myc_weight_swapped,
-    &myc_weight_lanewise,
-    &myc_weight_split,
-    &myc_weight_gemm,
-    NULL,
+    &myc_weight_winograd, &myc_weight_direct, &myc_weight_swapped, &myc_weight_pointwise,
+    &myc_weight_lanewise, &myc_weight_split,  &myc_weight_gemm,    NULL,
 };
 
 const operation myc_conv3d_operation = {sizeof(conv3d_problem), algorithms, describe, make_typical};

@@ -49,7 +49,7 @@ extern const algorithm myc_conv3d_gemm, myc_conv3d_direct, myc_conv3d_joined, my
     myc_conv3d_thin, myc_conv3d_winograd_gemm, myc_conv3d_implicit_local,
     myc_conv3d_implicit_cached;
 extern const algorithm myc_weight_winograd, myc_weight_direct, myc_weight_swapped,
-    myc_weight_lanewise, myc_weight_split, myc_weight_gemm;
+    myc_weight_pointwise, myc_weight_lanewise, myc_weight_split, myc_weight_gemm;
 
 static inline const operation *conv3d_operation(mycel_pass pass)
 {
