@@ -1,23 +1,31 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 4.4)
 project(mycel VERSION 0.1.0 LANGUAGES C
   DESCRIPTION "MindSpore's conv3d, MaxPool2d and BatchNorm2d on any OpenCL device")
 
-string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" is_top_level)
-option(MYCEL_BUILD_COMMAND "Build the mycel command" ${is_top_level})
+# Android's NDK has only Clang.
+set(oldest_GNU 16)
+set(oldest_Clang 19)
+if(CMAKE_C_COMPILER_VERSION VERSION_LESS "${oldest_${CMAKE_C_COMPILER_ID}}")
+  message(FATAL_ERROR "mycel needs GCC ${oldest_GNU} or Clang ${oldest_Clang}, or later; "
+    "${CMAKE_C_COMPILER} is version ${CMAKE_C_COMPILER_VERSION}")
+endif()
+
+option(MYCEL_BUILD_COMMAND "Build the mycel command" ${PROJECT_IS_TOP_LEVEL})
 option(MYCEL_BUILD_TESTS "Build the tests, which need Criterion" OFF)
-option(MYCEL_INSTALL "Add the install and package rules" ${is_top_level})
+option(MYCEL_INSTALL "Add the install and package rules" ${PROJECT_IS_TOP_LEVEL})
 option(MYCEL_WERROR "Treat compiler warnings as errors" OFF)
 
-if(is_top_level AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
 endif()
-set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wstrict-prototypes -Wvla
-  -Wno-missing-field-initializers $<$<BOOL:${MYCEL_WERROR}>:-Werror>)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${MYCEL_WERROR})
+add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wvla -Wno-missing-field-initializers)
 if(MINGW)
   add_compile_options(-Wno-float-conversion) # Its own isinf and isnan set that off.
 endif()

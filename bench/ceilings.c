@@ -9,12 +9,10 @@ enum {
     COPY,
     MULTIPLY_ADD
 };
-enum {
-    CHAINS = 12,
-    GPU_WIDTH = 4,
-    GPU_ITEMS_PER_UNIT = 4096,
-    ROW_FLOATS = 1024
-};
+constexpr int CHAINS = 12;
+constexpr int GPU_WIDTH = 4;
+constexpr int GPU_ITEMS_PER_UNIT = 4096;
+constexpr int ROW_FLOATS = 1024;
 
 static int64_t width_of(const device_facts *device)
 {
@@ -29,7 +27,7 @@ static const char *plan_both(const void *problem, const device_facts *device, re
     myc_define(program, "VEC", width_of(device));
     myc_set_kernel(recipe, COPY, program, "copy", group);
     myc_set_kernel(recipe, MULTIPLY_ADD, program, "multiply_add", group);
-    return NULL;
+    return nullptr;
 }
 
 /* One of the two is set. */
@@ -44,10 +42,9 @@ typedef struct arithmetic {
     int64_t items, rounds;
 } arithmetic;
 
-static void launch_either(launcher *launcher, const void *problem, const recipe *recipe,
+static void launch_either(launcher *launcher, const void *, const recipe *recipe,
                           const void *operands)
 {
-    (void)problem;
     const ceiling_work *work = operands;
     const device_facts *device = &recipe->device;
     if (work->arithmetic) {
@@ -62,19 +59,18 @@ static void launch_either(launcher *launcher, const void *problem, const recipe 
            index_arg(vectors), int_arg(work->copy->streams), seats_arg(launcher));
 }
 
-static void describe(const void *problem, char *text, size_t capacity)
+static void describe(const void *, char *text, size_t capacity)
 {
-    (void)problem;
     myc_append(text, capacity, "the device's ceilings");
 }
 
 static mycel_status run_and_wait(mycel_context *context, const ceiling_work *work)
 {
-    static const algorithm plain = {"plain", plan_both, NULL, launch_either};
-    static const algorithm *const algorithms[] = {&plain, NULL};
+    static const algorithm plain = {"plain", plan_both, nullptr, launch_either};
+    static const algorithm *const algorithms[] = {&plain, nullptr};
     static const operation ceilings = {sizeof(problem_header), algorithms, describe};
     TRY(LOCKED(context,
-               myc_call(context, &ceilings, &(problem_header){0}, &(choice){0}, work, NULL)));
+               myc_call(context, &ceilings, &(problem_header){}, &(choice){}, work, nullptr)));
     return mycel_context_finish(context);
 }
 
@@ -89,13 +85,13 @@ mycel_status copier_open(copier *copier, mycel_context *context, double bytes)
     const int64_t row_bytes = ROW_FLOATS * sizeof(float);
     const int64_t rows = ceil_div((int64_t)bytes + 1, row_bytes);
     *copier = (struct copier){.context = context, .bytes = rows * row_bytes};
-    TRY(mycel_tensor_create(context, MYCEL_FLOAT32, MYCEL_SHAPE(rows, ROW_FLOATS), NULL,
+    TRY(mycel_tensor_create(context, MYCEL_FLOAT32, MYCEL_SHAPE(rows, ROW_FLOATS), nullptr,
                             &copier->from));
-    TRY(mycel_tensor_create(context, MYCEL_FLOAT32, MYCEL_SHAPE(rows, ROW_FLOATS), NULL,
+    TRY(mycel_tensor_create(context, MYCEL_FLOAT32, MYCEL_SHAPE(rows, ROW_FLOATS), nullptr,
                             &copier->to));
     /* Pages that were never written may all be one page of zeros. */
     TRY_CL(clEnqueueFillBuffer, context->queue, copier->from.buffer, &(float){1}, sizeof(float), 0,
-           (size_t)copier->bytes, 0, NULL, NULL);
+           (size_t)copier->bytes, 0, nullptr, nullptr);
 
     struct copier streaming = *copier;
     streaming.streams = true;
@@ -137,8 +133,8 @@ mycel_status measure_peak_gflops(mycel_context *context, double *gflops)
     arithmetic work = {context,
                        .items = device->compute_units * (device->is_cpu ? 1 : GPU_ITEMS_PER_UNIT),
                        .rounds = device->is_cpu ? 1 << 21 : 1 << 11};
-    TRY(mycel_tensor_create(context, MYCEL_FLOAT32, MYCEL_SHAPE(work.items, width_of(device)), NULL,
-                            &work.results));
+    TRY(mycel_tensor_create(context, MYCEL_FLOAT32, MYCEL_SHAPE(work.items, width_of(device)),
+                            nullptr, &work.results));
     contender multiply = {.run = run_arithmetic, .state = &work};
     const mycel_status status = myc_race(&multiply, 1, 7);
     *gflops = 2.0 * CHAINS * (double)(work.items * work.rounds * width_of(device)) /

@@ -25,7 +25,7 @@ static const char head[] =
     "polyline{fill:none;stroke:currentColor;stroke-width:2}circle{stroke:Canvas}\n"
     "</style>\n<h1>mycel benchmark</h1>\n";
 
-static void PRINTF_LIKE(2) markup(FILE *stream, const char *format, ...)
+PRINTF_LIKE(2) static void markup(FILE *stream, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);

@@ -7,9 +7,7 @@
 
 #include <math.h>
 
-enum {
-    CHECK_WORK = 20 * 1000 * 1000
-};
+constexpr int CHECK_WORK = 20 * 1000 * 1000;
 
 typedef struct trial {
     job job;
@@ -113,7 +111,7 @@ static mycel_status time_all(trial *trial, const measure_options *options, json_
         TRY(copier_open(&trial->copier, job->context, copied_bytes(job)));
         all[count++] = (contender){.run = copier_run, .state = &trial->copier};
     }
-    contender *plain = NULL;
+    contender *plain = nullptr;
     const job_spec *spec = &job->spec;
     if (!trial->terms.is_random || spec->dtype != MYCEL_FLOAT32 || spec->fusion.residual ||
         spec->fusion.activation || spec->folds_batchnorm) {

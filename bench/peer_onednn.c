@@ -9,10 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MOST_ARGS = 8,
-    MOST_STEPS = 2 * MOST_ARGS + 1
-};
+constexpr int MOST_ARGS = 8;
+constexpr int MOST_STEPS = 2 * MOST_ARGS + 1;
 
 /* The formats that a route gives the primitive for its input and output. */
 typedef enum format {
@@ -86,7 +84,7 @@ static dnnl_memory_desc_t describe(const job *job, role role, format format)
     const int64_t *size = tensor.size;
     const int64_t groups = job->spec.conv.groups;
     const int axes = job->spec.axes;
-    dnnl_memory_desc_t desc = NULL;
+    dnnl_memory_desc_t desc = nullptr;
     if (shape->rank == 1) {
         (void)dnnl_memory_desc_create_with_tag(&desc, 1, (dnnl_dims_t){shape->dims[0]}, dnnl_f32,
                                                dnnl_a);
@@ -112,7 +110,7 @@ static window_dims window_of(const job *job, const axis_walk walks[3])
 {
     const volumes input = myc_job_volumes(job, ROLE_INPUT);
     const volumes output = myc_job_volumes(job, output_role(job));
-    window_dims window = {0};
+    window_dims window = {};
     for (int i = 0; i < job->spec.axes; i++) {
         const int axis = 3 - job->spec.axes + i;
         const axis_walk *walk = &walks[axis];
@@ -145,23 +143,23 @@ static const binding *describe_conv3d(const peer *peer, const job *job,
                                    {DNNL_ARG_DIFF_BIAS, ROLE_GRAD_BIAS}},
     };
     const mycel_pass pass = job->spec.pass;
-    const reference_conv3d conv = myc_job_conv3d_reference(job, NULL);
+    const reference_conv3d conv = myc_job_conv3d_reference(job, nullptr);
     const window_dims w = window_of(job, conv.walk);
-    dnnl_primitive_desc_t forward = NULL;
+    dnnl_primitive_desc_t forward = nullptr;
     (void)dnnl_convolution_forward_primitive_desc_create(
         &forward, peer->engine,
         pass == MYCEL_FORWARD ? dnnl_forward_inference : dnnl_forward_training,
         dnnl_convolution_direct, descs[ROLE_INPUT], descs[ROLE_WEIGHT], descs[ROLE_BIAS],
-        descs[ROLE_OUTPUT], w.stride, w.dilation, w.before, w.after, NULL);
+        descs[ROLE_OUTPUT], w.stride, w.dilation, w.before, w.after, nullptr);
     if (pass == MYCEL_BACKWARD_DATA && forward)
         (void)dnnl_convolution_backward_data_primitive_desc_create(
             primitive, peer->engine, dnnl_convolution_direct, descs[ROLE_INPUT], descs[ROLE_WEIGHT],
-            descs[ROLE_OUTPUT], w.stride, w.dilation, w.before, w.after, forward, NULL);
+            descs[ROLE_OUTPUT], w.stride, w.dilation, w.before, w.after, forward, nullptr);
     if (pass == MYCEL_BACKWARD_WEIGHT && forward)
         (void)dnnl_convolution_backward_weights_primitive_desc_create(
             primitive, peer->engine, dnnl_convolution_direct, descs[ROLE_INPUT], descs[ROLE_WEIGHT],
             descs[ROLE_BIAS], descs[ROLE_OUTPUT], w.stride, w.dilation, w.before, w.after, forward,
-            NULL);
+            nullptr);
     if (pass == MYCEL_FORWARD)
         *primitive = forward;
     else
@@ -179,7 +177,7 @@ static const binding *describe_maxpool(const peer *peer, const job *job,
     const window_dims w = window_of(job, pool.walk);
     (void)dnnl_pooling_forward_primitive_desc_create(
         primitive, peer->engine, dnnl_forward_inference, dnnl_pooling_max, descs[ROLE_INPUT],
-        descs[ROLE_OUTPUT], w.stride, w.kernel, w.dilation, w.before, w.after, NULL);
+        descs[ROLE_OUTPUT], w.stride, w.kernel, w.dilation, w.before, w.after, nullptr);
     return bindings;
 }
 
@@ -198,7 +196,7 @@ static const binding *describe_batchnorm(const peer *peer, const job *job,
     (void)dnnl_batch_normalization_forward_primitive_desc_create(
         primitive, peer->engine, training ? dnnl_forward_training : dnnl_forward_inference,
         descs[ROLE_INPUT], descs[ROLE_OUTPUT], (float)job->spec.norm.eps,
-        dnnl_use_scale | dnnl_use_shift | (training ? 0 : dnnl_use_global_stats), NULL);
+        dnnl_use_scale | dnnl_use_shift | (training ? 0 : dnnl_use_global_stats), nullptr);
     return bindings;
 }
 
@@ -223,12 +221,12 @@ static void close_route(route *route)
         (void)dnnl_primitive_destroy(route->steps[i].primitive);
     for (int i = 0; i < route->memory_count; i++)
         (void)dnnl_memory_destroy(route->memories[i]);
-    *route = (struct route){0};
+    *route = (struct route){};
 }
 
 static const_dnnl_memory_desc_t desc_of(dnnl_memory_t memory)
 {
-    const_dnnl_memory_desc_t desc = NULL;
+    const_dnnl_memory_desc_t desc = nullptr;
     (void)dnnl_memory_get_memory_desc(memory, &desc);
     return desc;
 }
@@ -236,11 +234,11 @@ static const_dnnl_memory_desc_t desc_of(dnnl_memory_t memory)
 static mycel_status add_reorder(const peer *peer, route *route, dnnl_memory_t from,
                                 dnnl_memory_t to)
 {
-    dnnl_primitive_desc_t reorder = NULL;
+    dnnl_primitive_desc_t reorder = nullptr;
     step *step = &route->steps[route->step_count++];
-    *step = (struct step){NULL, {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}}, 2};
+    *step = (struct step){nullptr, {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}}, 2};
     TRY_DNNL(dnnl_reorder_primitive_desc_create, &reorder, desc_of(from), peer->engine, desc_of(to),
-             peer->engine, NULL);
+             peer->engine, nullptr);
     (void)dnnl_primitive_create(&step->primitive, reorder);
     (void)dnnl_primitive_desc_destroy(reorder);
     return MYCEL_OK;
@@ -274,7 +272,7 @@ static mycel_status bind(const peer *peer, const job *job, route *route,
 static mycel_status add_steps(const peer *peer, const job *job, route *route,
                               const_dnnl_primitive_desc_t primitive, const binding *bindings)
 {
-    step main = {0};
+    step main = {};
     for (const binding *binding = bindings; binding->argument; binding++)
         TRY(bind(peer, job, route, primitive, binding, &main));
     TRY_DNNL(dnnl_primitive_create, &main.primitive, primitive);
@@ -296,7 +294,7 @@ static mycel_status open_route(const peer *peer, const job *job,
         [ROLE_BIAS] = describe(job, ROLE_BIAS, CALLERS),
         [ROLE_OUTPUT] = describe(job, output_role(job), formats->output),
     };
-    dnnl_primitive_desc_t primitive = NULL;
+    dnnl_primitive_desc_t primitive = nullptr;
     const binding *bindings =
         (job->spec.op == OP_CONV3D    ? describe_conv3d
          : job->spec.op == OP_MAXPOOL ? describe_maxpool
@@ -316,7 +314,7 @@ static mycel_status open_route(const peer *peer, const job *job,
 
 static void *data_of(dnnl_memory_t memory)
 {
-    void *data = NULL;
+    void *data = nullptr;
     (void)dnnl_memory_get_data_handle(memory, &data);
     return data;
 }
@@ -382,7 +380,7 @@ static mycel_status choose_route(peer *peer, const job *job)
 
 mycel_status peer_open(const job *job, peer **opened)
 {
-    *opened = NULL;
+    *opened = nullptr;
     const job_spec *spec = &job->spec;
     const bool is_plain = !spec->fusion.residual && !spec->fusion.activation &&
                           !spec->folds_batchnorm && !spec->conv.transposed &&

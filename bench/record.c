@@ -6,9 +6,7 @@
 #include <errno.h>
 #include <string.h>
 
-enum {
-    MOST_RESULTS = 10000
-};
+constexpr int MOST_RESULTS = 10000;
 
 static mycel_status check_run(const json_t *run)
 {
@@ -45,8 +43,10 @@ static mycel_status read_runs(FILE *file, const char *path, json_t *runs)
     const int first = fgetc(file);
     if (first == 0xff || first == 0xfe)
         return REFUSE("it is in UTF-16; it must be in UTF-8");
-    if (first != 0xef || fread((char[2]){0}, 2, 1, file) != 1)
+    if (first != 0xef)
         (void)ungetc(first, file);
+    else if (fread((char[2]){}, 2, 1, file) != 1)
+        return REFUSE("it is not JSON: it is cut short");
     json_error_t error;
     json_t *loaded = json_loadf(file, 0, &error);
     if (!loaded)
@@ -79,7 +79,7 @@ const json_t *find_result(const json_t *run, const json_t *like)
         if (strcmp(text_at(result, "problem"), text_at(like, "problem")) == 0 &&
             strcmp(text_at(result, "data"), text_at(like, "data")) == 0)
             return result;
-    return NULL;
+    return nullptr;
 }
 
 bool is_first_of_kind(const json_t *runs, size_t index, const json_t *result)

@@ -5,11 +5,8 @@
 #include <mycel/status.h>
 
 #include <jansson.h>
-#include <stdbool.h>
 
-enum {
-    BENCH_SCHEMA = 1
-};
+constexpr int BENCH_SCHEMA = 1;
 
 /* Appends the file's runs, each with its path as "label". */
 mycel_status load_runs(const char *path, json_t *runs);

@@ -32,7 +32,7 @@ static mycel_status apply_suite_options(const arguments *parsed, job_spec *spec)
 {
     for (int i = 0; i < parsed->option_count; i++) {
         const given_option *option = &parsed->options[i];
-        const bool is_shape = strstr("input weight bias", option->name) != NULL;
+        const bool is_shape = strstr("input weight bias", option->name) != nullptr;
         if ((option->is_own && !is_shape) || strcmp(option->name, "data-format") == 0)
             continue;
         if (!strstr("dtype algorithm pass one-call with-residual activation fold-batchnorm",
@@ -75,7 +75,7 @@ mycel_status read_worklist(const arguments *parsed, const char *default_suite, w
 
     const char *only = option_value(parsed, "only");
     const char *name = option_value(parsed, "suite");
-    const suite *suites = NULL;
+    const suite *suites = nullptr;
     int count = 0;
     TRY(find_suites(name ? name : only ? "all" : default_suite, &suites, &count));
     for (const suite *suite = suites; suite < suites + count; suite++)

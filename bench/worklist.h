@@ -5,9 +5,7 @@
 #include "cli/arguments.h"
 #include "suites.h"
 
-enum {
-    MOST_WORK = 256
-};
+constexpr int MOST_WORK = 256;
 
 typedef struct work_item {
     job_spec spec;
@@ -28,8 +26,6 @@ mycel_status read_worklist(const arguments *parsed, const char *default_suite, w
         {"only", FOR_ALL, "TEXT", "only the suite's rows whose names hold this"},                  \
         {"input", FOR_ALL, "SHAPE", "such as 1x64x16x56x56, in the tensor's own axis order"},      \
         {"weight", FOR_CONV, "SHAPE", "such as 64x64x3x3x3"},                                      \
-    {                                                                                              \
-        "bias", FOR_CONV, "SHAPE", "adds a bias"                                                   \
-    }
+        {"bias", FOR_CONV, "SHAPE", "adds a bias"}
 
 #endif

@@ -82,7 +82,7 @@ Test(batchnorm, an_infinite_gradient_stays_infinite)
 {
     FOR_EACH_LAYOUT (format) {
         job job = make_norm("4x6x33x35", "--pass backward-weight", format, MYCEL_FLOAT32);
-        job.arrays[ROLE_GRAD_GAMMA] = (host_array){0};
+        job.arrays[ROLE_GRAD_GAMMA] = (host_array){};
         job.arrays[ROLE_GRAD_OUTPUT].values[0] = INFINITY;
         AFTER_EACH_ALGORITHM (&job, &any_data)
             cr_expect_eq(value_at(&job, ROLE_GRAD_BETA, 0), INFINITY);
@@ -217,14 +217,12 @@ Test(batchnorm, in_place)
         }
 }
 
-enum {
-    FEATURES = 4000
-};
+constexpr int FEATURES = 4000;
 
 static void read_parameter(const mycel_batchnorm_params *params, mycel_batchnorm_parameter which,
                            float values[FEATURES], bool *trainable)
 {
-    mycel_batchnorm_layer *layer = NULL;
+    mycel_batchnorm_layer *layer = nullptr;
     mycel_tensor view;
     OK(mycel_batchnorm2d_layer_create(device(), params, &layer));
     OK(mycel_batchnorm_layer_parameter(layer, which, &view, trainable));
@@ -235,14 +233,14 @@ static void read_parameter(const mycel_batchnorm_params *params, mycel_batchnorm
 Test(batchnorm, a_new_layer_evaluates_and_its_parameters_can_be_set)
 {
     const mycel_batchnorm_params params = mycel_batchnorm_defaults(2);
-    mycel_batchnorm_layer *layer = NULL;
+    mycel_batchnorm_layer *layer = nullptr;
     mycel_tensor x;
     mycel_tensor beta;
     mycel_tensor y = zeros(MYCEL_FLOAT32, MYCEL_SHAPE(1, 2, 1, 1));
     float values[2];
     OK(mycel_tensor_create(device(), MYCEL_FLOAT32, y.shape, (const float[]){1, 1}, &x));
     OK(mycel_batchnorm2d_layer_create(device(), &params, &layer));
-    OK(mycel_batchnorm_layer_parameter(layer, MYCEL_BETA, &beta, NULL));
+    OK(mycel_batchnorm_layer_parameter(layer, MYCEL_BETA, &beta, nullptr));
     for (int shift = 0; shift < 2; shift++) {
         OK(mycel_batchnorm_layer_forward(layer, &x, &y));
         OK(mycel_tensor_download(device(), &y, values));
@@ -273,7 +271,7 @@ Test(batchnorm, initializers)
     for (int i = 0; i < COUNT_OF(cases); i++) {
         mycel_batchnorm_params params = mycel_batchnorm_defaults(FEATURES);
         params.moving_mean_init = cases[i].initializer;
-        read_parameter(&params, MYCEL_MOVING_MEAN, values, NULL);
+        read_parameter(&params, MYCEL_MOVING_MEAN, values, nullptr);
         double squares = 0;
         for (int c = 0; c < FEATURES; c++) {
             cr_assert_leq(fabs(values[c] - cases[i].mean), cases[i].reach);
@@ -281,10 +279,10 @@ Test(batchnorm, initializers)
         }
         cr_expect_float_eq(sqrt(squares / FEATURES), cases[i].sigma, 0.05 * cases[i].sigma);
 
-        read_parameter(&params, MYCEL_MOVING_MEAN, again, NULL);
+        read_parameter(&params, MYCEL_MOVING_MEAN, again, nullptr);
         cr_expect_arr_eq(values, again, sizeof values);
         params.seed = 1;
-        read_parameter(&params, MYCEL_MOVING_MEAN, again, NULL);
+        read_parameter(&params, MYCEL_MOVING_MEAN, again, nullptr);
         cr_expect_eq(values[0] == again[0], cases[i].sigma == 0);
     }
 }

@@ -185,7 +185,7 @@ Test(command, each_help_has_an_example)
 static json_t *json_from(const char *command)
 {
     const outcome *ran = shell("%s", command);
-    json_t *value = json_loads(ran->out, 0, NULL);
+    json_t *value = json_loads(ran->out, 0, nullptr);
     cr_assert(ran->status == 0 && value, "%s%s", ran->out, ran->err);
     return value;
 }
@@ -206,7 +206,7 @@ Test(command, check)
 
 Test(command, devices)
 {
-    const char *name = NULL;
+    const char *name = nullptr;
     json_t *list = json_from("mycel devices --json");
     cr_assert_eq(json_unpack(list, "{s[{ss}]}", "devices", "name", &name), 0);
     cr_expect(strstr(shell("mycel devices")->out, name));

@@ -17,15 +17,15 @@ static const conv3d_kind kinds[] = {
     {"24x18x3x3x3", "--stride 2", "4,4,4", 18, 3, MYCEL_FLOAT16},
     {"17x16x3x3x3", "--dilation 2,3,2", "4,4,4", 16, 7},
     {"6x4x2x3x3", "--stride 3,2,4 --dilation 2,3,2 --groups 2 --bias 6", "1,4,1", 8, 7},
-    {"54x24x1x1x1", "--bias 54", NULL, 24, 1},
-    {"20x90x1x1x1", "", NULL, 90, 1, MYCEL_BFLOAT16},
-    {"8x600x1x1x1", "--stride 2,1,3", NULL, 600, 1},
+    {"54x24x1x1x1", "--bias 54", nullptr, 24, 1},
+    {"20x90x1x1x1", "", nullptr, 90, 1, MYCEL_BFLOAT16},
+    {"8x600x1x1x1", "--stride 2,1,3", nullptr, 600, 1},
     {"54x1x3x3x3", "--groups 54 --bias 54", "4,4,4", 54, 3},
     {"32x1x3x3x3", "--groups 32 --stride 1,2,2", "4,4,4", 32, 3, MYCEL_BFLOAT16},
     {"64x20x3x3x3", "--groups 2", "4,4,4", 40, 3},
     {"28x4x3x3x3", "--groups 7 --one-call", "4,4,4", 28, 3},
     {"32x48x3x3x3", "--stride 2", "4,4,4", 48, 3},
-    {"3x20x2x3x3", "--bias 3", NULL, 20, 3},
+    {"3x20x2x3x3", "--bias 3", nullptr, 20, 3},
 };
 
 TEST_EACH(conv3d, random_sizes, kinds)

@@ -7,18 +7,18 @@ static const conv3d_kind kinds[] = {
     {"24x18x3x3x3", "--stride 2 --activation leaky-relu", "4,2,3", 18, 3, MYCEL_FLOAT16},
     {"16x16x3x3x3", "--stride 1,2,2 --one-call", "1,4,4", 16, 3},
     {"20x3x3x7x7", "--stride 1,2,2", "1,3,3", 3, 7},
-    {"6x4x2x3x3", "--stride 3,2,4 --dilation 2,3,2 --groups 2 --bias 6", NULL, 8, 7,
+    {"6x4x2x3x3", "--stride 3,2,4 --dilation 2,3,2 --groups 2 --bias 6", nullptr, 8, 7,
      MYCEL_BFLOAT16},
-    {"19x1x3x3x3", "--groups 19 --dilation 1,2,2 --activation relu", NULL, 19, 5},
-    {"14x2x1x3x5", "--groups 7 --stride 1,2,2 --activation relu", NULL, 14, 5},
-    {"40x70x1x1x1", "--stride 2,1,1", NULL, 70, 1},
-    {"54x12x1x1x1", "--groups 2", NULL, 24, 1},
+    {"19x1x3x3x3", "--groups 19 --dilation 1,2,2 --activation relu", nullptr, 19, 5},
+    {"14x2x1x3x5", "--groups 7 --stride 1,2,2 --activation relu", nullptr, 14, 5},
+    {"40x70x1x1x1", "--stride 2,1,1", nullptr, 70, 1},
+    {"54x12x1x1x1", "--groups 2", nullptr, 24, 1},
     {"12x5x2x3x4", "--stride 3,2,2 --output-padding 2,1,0 --bias 5", "1,2,2", 12, 4},
-    {"9x1x1x5x3", "--groups 9 --stride 1,2,2", NULL, 9, 5},
+    {"9x1x1x5x3", "--groups 9 --stride 1,2,2", nullptr, 9, 5},
     /* Few channels, whose phases all have the same taps. */
-    {"10x3x4x2x4", "--stride 2,2,4 --output-padding 1,0,2 --groups 2 --bias 6", NULL, 10, 4},
-    {"20x5x2x4x6", "--stride 2,2,3 --activation relu", NULL, 5, 6, MYCEL_FLOAT16},
-    {"10x7x1x1x1", "--groups 2 --activation leaky-relu", NULL, 14, 1, MYCEL_BFLOAT16},
+    {"10x3x4x2x4", "--stride 2,2,4 --output-padding 1,0,2 --groups 2 --bias 6", nullptr, 10, 4},
+    {"20x5x2x4x6", "--stride 2,2,3 --activation relu", nullptr, 5, 6, MYCEL_FLOAT16},
+    {"10x7x1x1x1", "--groups 2 --activation leaky-relu", nullptr, 14, 1, MYCEL_BFLOAT16},
 };
 
 static void check_random_sizes(const conv3d_kind *kind, mycel_data_format format, uint64_t seed)
@@ -110,8 +110,8 @@ Test(conv3d_gradients, an_empty_batch_gives_zeros)
     job job = make_plain_job(
         "conv3d --input 0x3x4x4x4 --weight 2x3x3x3x3 --bias 2 --pass backward-weight");
     cr_assert(run_with(&job, "", &any_data));
-    cr_expect_arr_eq(job.arrays[ROLE_GRAD_WEIGHT].values, (float[162]){0}, 162 * sizeof(float));
-    cr_expect_arr_eq(job.arrays[ROLE_GRAD_BIAS].values, (float[2]){0}, 2 * sizeof(float));
+    cr_expect_arr_eq(job.arrays[ROLE_GRAD_WEIGHT].values, (float[162]){}, 162 * sizeof(float));
+    cr_expect_arr_eq(job.arrays[ROLE_GRAD_BIAS].values, (float[2]){}, 2 * sizeof(float));
     myc_job_close(&job);
 }
 

@@ -85,7 +85,7 @@ static const struct {
 static mycel_status try_problem(const char *problem)
 {
     job_spec spec;
-    job job = {0};
+    job job = {};
     mycel_status status = myc_spec_parse(problem, &spec);
     if (status == MYCEL_OK)
         status = myc_job_init(&job, &spec);
@@ -128,7 +128,7 @@ static void expect_nothing_written(void)
         cr_assert_eq(values[i], 0);
 }
 
-#define WITH(tensor, ...) changed(&(mycel_tensor){0}, tensor, (mycel_tensor){__VA_ARGS__})
+#define WITH(tensor, ...) changed(&(mycel_tensor){}, tensor, (mycel_tensor){__VA_ARGS__})
 
 /* A copy of `tensor`, with the fields of `change` that are not zero. */
 static const mycel_tensor *changed(mycel_tensor *copy, mycel_tensor tensor, mycel_tensor change)
@@ -179,16 +179,16 @@ Test(errors, residuals_and_gradients, .init = make_operands)
 #define BACKWARD(output, ...)                                                                      \
     mycel_conv3d_backward(context, &params, &x, &w, output, &g,                                    \
                           &(mycel_conv3d_gradients){__VA_ARGS__})
-    REFUSED(BACKWARD(NULL, .input = &y, .residual = &x), "fusion.residual must then be true");
-    REFUSED(BACKWARD(NULL, .input = &g), "the input's gradient overlaps output_gradient");
-    REFUSED(BACKWARD(NULL, .input = &y, .weight = &w), "the weight's gradient overlaps weight");
-    REFUSED(BACKWARD(NULL, .input = &y, .bias = &w), "the bias's gradient has shape 2x2x1x1x1");
-    REFUSED(BACKWARD(NULL, .weight = WITH(w, .dtype = MYCEL_FLOAT16)), "it must be float32");
+    REFUSED(BACKWARD(nullptr, .input = &y, .residual = &x), "fusion.residual must then be true");
+    REFUSED(BACKWARD(nullptr, .input = &g), "the input's gradient overlaps output_gradient");
+    REFUSED(BACKWARD(nullptr, .input = &y, .weight = &w), "the weight's gradient overlaps weight");
+    REFUSED(BACKWARD(nullptr, .input = &y, .bias = &w), "the bias's gradient has shape 2x2x1x1x1");
+    REFUSED(BACKWARD(nullptr, .weight = WITH(w, .dtype = MYCEL_FLOAT16)), "it must be float32");
     params.fusion = (mycel_fusion){true, MYCEL_RELU};
-    REFUSED(BACKWARD(NULL, .input = &y), "output is NULL; it must be the forward call's");
+    REFUSED(BACKWARD(nullptr, .input = &y), "output is NULL; it must be the forward call's");
     REFUSED(mycel_conv3d(context, &params, &x, &w, &b, &y), "residual is missing");
     REFUSED(mycel_conv3d_residual(context, &params, &x, &w, &b, &b, &y), "residual has shape 2;");
-    REFUSED(mycel_conv3d_prepare(context, &params, (mycel_pass)3, &x, &w, NULL), "pass is 3");
+    REFUSED(mycel_conv3d_prepare(context, &params, (mycel_pass)3, &x, &w, nullptr), "pass is 3");
     params.fusion.activation = (mycel_activation)4;
     REFUSED(mycel_conv3d_residual(context, &params, &x, &w, &b, &g, &y), "activation is 4");
     expect_nothing_written();
@@ -199,22 +199,23 @@ Test(errors, residuals_and_gradients, .init = make_operands)
     OK(mycel_tensor_upload(context, &w, (const float[]){1, 1, 1, 1}));
     OK(mycel_tensor_upload(context, &g, (const float[128]){1}));
     params.algorithm = "direct:1,2,1";
-    FAILS(BACKWARD(NULL, .input = &y, .weight = &dw), MYCEL_ERROR_UNSUPPORTED, "direct declines");
+    FAILS(BACKWARD(nullptr, .input = &y, .weight = &dw), MYCEL_ERROR_UNSUPPORTED,
+          "direct declines");
     expect_nothing_written();
 }
 
 Test(errors, foreign_buffers, .init = make_operands)
 {
-    mycel_context *other = NULL;
+    mycel_context *other = nullptr;
     mycel_tensor foreign;
-    OK(mycel_context_create(NULL, &other));
-    OK(mycel_tensor_create(other, MYCEL_FLOAT32, x.shape, NULL, &foreign));
+    OK(mycel_context_create(nullptr, &other));
+    OK(mycel_tensor_create(other, MYCEL_FLOAT32, x.shape, nullptr, &foreign));
     REFUSED(mycel_conv3d(device(), &params, &foreign, &w, &b, &y),
             "input has a buffer of another cl_context");
 
     cl_mem part = clCreateSubBuffer(y.buffer, CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION,
-                                    &(cl_buffer_region){0, 64}, NULL);
-    cl_mem read_only = clCreateBuffer(device()->cl, CL_MEM_READ_ONLY, 512, NULL, NULL);
+                                    &(cl_buffer_region){0, 64}, nullptr);
+    cl_mem read_only = clCreateBuffer(device()->cl, CL_MEM_READ_ONLY, 512, nullptr, nullptr);
     REFUSED(mycel_conv3d(device(), &params, &x, WITH(w, .buffer = part), &b, &y),
             "output overlaps weight");
     REFUSED(mycel_conv3d(device(), &params, &x, &w, &b, WITH(y, .buffer = read_only)),
@@ -225,25 +226,26 @@ Test(errors, foreign_buffers, .init = make_operands)
 Test(errors, null_pointers, .init = make_operands)
 {
     mycel_context *context = device();
-    mycel_conv3d_layer *layer = NULL;
+    mycel_conv3d_layer *layer = nullptr;
     const mycel_maxpool_params pool = mycel_maxpool_defaults();
-    REFUSED(mycel_conv3d(NULL, &params, &x, &w, &b, &y), "context is NULL");
-    REFUSED(mycel_conv3d(context, NULL, &x, &w, &b, &y), "params is NULL");
-    REFUSED(mycel_conv3d(context, &params, NULL, &w, &b, &y), "input is NULL");
-    REFUSED(mycel_conv3d(context, &params, &x, NULL, &b, &y), "weight is NULL");
-    REFUSED(mycel_conv3d(context, &params, &x, &w, &b, NULL), "output is NULL");
-    REFUSED(mycel_conv3d_output_shape(&params, &x.shape, &w.shape, NULL), "output is NULL");
-    REFUSED(mycel_conv3d_layer_create(context, &params, NULL, NULL, &layer), "weight is NULL");
-    REFUSED(mycel_conv3d_layer_create(context, &params, &w, NULL, NULL), "layer is NULL");
-    REFUSED(mycel_conv3d_layer_forward(NULL, &x, &y), "layer is NULL");
-    REFUSED(mycel_maxpool2d(context, NULL, &x, &y, NULL), "params is NULL");
-    REFUSED(mycel_maxpool2d(context, &pool, NULL, &y, NULL), "input is NULL");
-    REFUSED(mycel_batchnorm_layer_forward(NULL, &x, &y), "layer is NULL");
-    REFUSED(mycel_tensor_upload(context, &x, NULL), "data is NULL");
-    REFUSED(mycel_tensor_download(context, NULL, &layer), "tensor is NULL");
-    REFUSED(mycel_context_create(NULL, NULL), "context is NULL");
-    REFUSED(mycel_context_finish(NULL), "context is NULL");
-    REFUSED(mycel_device_list(NULL, 1, &(int){0}), "devices is NULL");
+    REFUSED(mycel_conv3d(nullptr, &params, &x, &w, &b, &y), "context is NULL");
+    REFUSED(mycel_conv3d(context, nullptr, &x, &w, &b, &y), "params is NULL");
+    REFUSED(mycel_conv3d(context, &params, nullptr, &w, &b, &y), "input is NULL");
+    REFUSED(mycel_conv3d(context, &params, &x, nullptr, &b, &y), "weight is NULL");
+    REFUSED(mycel_conv3d(context, &params, &x, &w, &b, nullptr), "output is NULL");
+    REFUSED(mycel_conv3d_output_shape(&params, &x.shape, &w.shape, nullptr), "output is NULL");
+    REFUSED(mycel_conv3d_layer_create(context, &params, nullptr, nullptr, &layer),
+            "weight is NULL");
+    REFUSED(mycel_conv3d_layer_create(context, &params, &w, nullptr, nullptr), "layer is NULL");
+    REFUSED(mycel_conv3d_layer_forward(nullptr, &x, &y), "layer is NULL");
+    REFUSED(mycel_maxpool2d(context, nullptr, &x, &y, nullptr), "params is NULL");
+    REFUSED(mycel_maxpool2d(context, &pool, nullptr, &y, nullptr), "input is NULL");
+    REFUSED(mycel_batchnorm_layer_forward(nullptr, &x, &y), "layer is NULL");
+    REFUSED(mycel_tensor_upload(context, &x, nullptr), "data is NULL");
+    REFUSED(mycel_tensor_download(context, nullptr, &layer), "tensor is NULL");
+    REFUSED(mycel_context_create(nullptr, nullptr), "context is NULL");
+    REFUSED(mycel_context_finish(nullptr), "context is NULL");
+    REFUSED(mycel_device_list(nullptr, 1, &(int){}), "devices is NULL");
     expect_nothing_written();
 }
 
@@ -253,12 +255,12 @@ Test(errors, maxpool_tensors, .init = make_operands)
     x.shape = y.shape = MYCEL_SHAPE(1, 2, 4, 4);
     OK(mycel_tensor_upload(device(), &x, (const float[32]){1, 2, 3}));
     const mycel_tensor indices = zeros(MYCEL_INT64, x.shape);
-    REFUSED(mycel_maxpool2d(device(), &pool, &x, &x, NULL), "output overlaps input");
-    REFUSED(mycel_maxpool2d(device(), &pool, &indices, &y, NULL), "input has dtype int64");
+    REFUSED(mycel_maxpool2d(device(), &pool, &x, &x, nullptr), "output overlaps input");
+    REFUSED(mycel_maxpool2d(device(), &pool, &indices, &y, nullptr), "input has dtype int64");
     REFUSED(mycel_maxpool2d(device(), &pool, &x, &y, &indices), "indices is given");
     pool.pad_mode = MYCEL_PAD_PAD;
     pool.return_indices = true;
-    REFUSED(mycel_maxpool2d(device(), &pool, &x, &y, NULL), "indices is NULL");
+    REFUSED(mycel_maxpool2d(device(), &pool, &x, &y, nullptr), "indices is NULL");
     REFUSED(mycel_maxpool2d(device(), &pool, &x, &y, &y),
             "indices has dtype float32; it must be int64");
     y.shape = MYCEL_SHAPE(128);
@@ -267,7 +269,7 @@ Test(errors, maxpool_tensors, .init = make_operands)
 
 Test(errors, batchnorm_layers, .init = make_operands)
 {
-    mycel_batchnorm_layer *layer = NULL;
+    mycel_batchnorm_layer *layer = nullptr;
     mycel_batchnorm_params norm = mycel_batchnorm_defaults(0);
     REFUSED(mycel_batchnorm2d_layer_create(device(), &norm, &layer),
             "num_features is 0; it must be at least 1");
@@ -293,11 +295,11 @@ Test(errors, batchnorm_layers, .init = make_operands)
             "output has shape 1x2x4x4; it must be 1x3x4x4");
     REFUSED(mycel_batchnorm_layer_forward(layer, &x, WITH(x, .offset = 4)),
             "output overlaps input in part");
-    REFUSED(mycel_batchnorm_layer_parameter(layer, 4, &y, NULL), "parameter is 4");
+    REFUSED(mycel_batchnorm_layer_parameter(layer, 4, &y, nullptr), "parameter is 4");
 
     mycel_tensor variance;
     float values[3];
-    OK(mycel_batchnorm_layer_parameter(layer, MYCEL_MOVING_VARIANCE, &variance, NULL));
+    OK(mycel_batchnorm_layer_parameter(layer, MYCEL_MOVING_VARIANCE, &variance, nullptr));
     OK(mycel_tensor_download(device(), &variance, values));
     cr_expect_arr_eq(values, ((float[]){1, 1, 1}), sizeof values);
     y.shape = MYCEL_SHAPE(128);

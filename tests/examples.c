@@ -19,7 +19,7 @@ Test(examples, train)
 {
     const char *out = shell(BUILD_DIR "/tests/train")->out;
     cr_assert(strstr(out, "Trained: 256 of 256 unseen"), "%s", out);
-    cr_expect_lt(strtol(out + strlen("At first:"), NULL, 10), 40, "%s", out);
+    cr_expect_lt(strtol(out + strlen("At first:"), nullptr, 10), 40, "%s", out);
 }
 
 /* The mean is PyTorch's, from `bench/trunk.py build/tests/r3d18 4 32`. */
@@ -28,5 +28,5 @@ Test(examples, r3d18)
     const char *out = shell(BUILD_DIR "/tests/r3d18 4 32 1")->out;
     const char *mean = strstr(out, "2048 features, with mean ");
     cr_assert(mean, "%s", out);
-    cr_expect_float_eq(strtod(strrchr(mean, ' '), NULL), 0.413462, 1e-5);
+    cr_expect_float_eq(strtod(strrchr(mean, ' '), nullptr), 0.413462, 1e-5);
 }

@@ -4,10 +4,10 @@
 static const conv3d_kind kinds[] = {
     {"45x21x3x3x3", "--bias 45 --with-residual --activation relu --fold-batchnorm", "4,4,4", 21, 3},
     {"32x16x3x3x3", "--with-residual --activation leaky-relu --slope 0.01", "4,4,4", 16, 3},
-    {"19x1x1x3x3", "--groups 19 --dilation 2 --with-residual --activation relu6", NULL, 19, 5,
+    {"19x1x1x3x3", "--groups 19 --dilation 2 --with-residual --activation relu6", nullptr, 19, 5,
      MYCEL_FLOAT16},
-    {"19x1x1x3x3", "--groups 19 --with-residual --fold-batchnorm", NULL, 19, 3, MYCEL_BFLOAT16},
-    {"11x21x1x1x1", "--bias 11 --with-residual --activation relu --fold-batchnorm", NULL, 21, 1},
+    {"19x1x1x3x3", "--groups 19 --with-residual --fold-batchnorm", nullptr, 19, 3, MYCEL_BFLOAT16},
+    {"11x21x1x1x1", "--bias 11 --with-residual --activation relu --fold-batchnorm", nullptr, 21, 1},
 };
 
 /* Winograd's repair must neither add a residual twice nor lose it, when that is the output. */
@@ -83,20 +83,20 @@ Test(fusion, folding_is_refused_or_undone)
 {
     job job = make_plain_job("conv3d --input 1x21x3x3x3 --weight 45x21x3x3x3 --fold-batchnorm");
     cr_assert(run_with(&job, "gemm", &random_data));
-    REFUSED(
-        mycel_conv3d_layer_prepare(job.conv, MYCEL_BACKWARD_DATA, &job.tensors[ROLE_INPUT], NULL),
-        "it must have none for gradients");
+    REFUSED(mycel_conv3d_layer_prepare(job.conv, MYCEL_BACKWARD_DATA, &job.tensors[ROLE_INPUT],
+                                       nullptr),
+            "it must have none for gradients");
     OK(mycel_batchnorm_layer_set_training(job.norm, true));
     REFUSED(mycel_conv3d_layer_fold_batchnorm(job.conv, job.norm),
             "norm uses the batch's statistics");
 
-    mycel_batchnorm_layer *other = NULL;
+    mycel_batchnorm_layer *other = nullptr;
     const mycel_batchnorm_params params = mycel_batchnorm_defaults(44);
     OK(mycel_batchnorm3d_layer_create(device(), &params, &other));
     REFUSED(mycel_conv3d_layer_fold_batchnorm(job.conv, other), "norm has 44 features");
     mycel_batchnorm_layer_destroy(other);
 
-    OK(mycel_conv3d_layer_fold_batchnorm(job.conv, NULL));
+    OK(mycel_conv3d_layer_fold_batchnorm(job.conv, nullptr));
     job.spec.folds_batchnorm = false;
     OK(myc_job_run(&job));
     OK(myc_job_fetch(&job));

@@ -44,7 +44,7 @@ Test(gpu_faults, gemmk_1_with_unequal_tiles_does_not_crash)
     expect_right_products();
     const clblast_tuning *found = &device()->gemm.tuning;
     cr_expect(found->rotates && found->tile_m == 32 && found->tile_n == 16);
-    cr_expect_eq(device()->gemm.spare != NULL, myc_clblast_crashes_under(found));
+    cr_expect_eq(device()->gemm.spare != nullptr, myc_clblast_crashes_under(found));
 }
 
 /* Three work-items cannot share eight columns, so CLBlast leaves two out. */

@@ -51,7 +51,7 @@ Test(kernel_cache, no_usable_folder)
 
 Test(kernel_cache, the_default_is_the_users_folder_except_on_pocl)
 {
-    mycel_context *context = NULL;
+    mycel_context *context = nullptr;
     OK(mycel_context_create(&(mycel_context_options){.cache_dir = ""}, &context));
     const bool is_pocl = myc_contains(context->device.platform, "Portable Computing");
     mycel_context_destroy(context);
@@ -79,7 +79,7 @@ Test(kernel_cache, a_kill_in_mid_write_leaves_no_entry)
 Test(kernel_cache, another_driver_has_its_own_entry)
 {
     for (int i = 0; i < 3; i++) {
-        mycel_context *context = NULL;
+        mycel_context *context = nullptr;
         OK(mycel_context_create(&(mycel_context_options){.cache_dir = "cache"}, &context));
         APPEND(context->device.driver, "%d", i % 2);
         job job = make_plain_job("maxpool2d --input 1x2x2 --kernel-size 2");

@@ -14,8 +14,8 @@ typedef struct argument {
 static mycel_status call(char *request, argument *arguments, int count)
 {
     void *data[ROLE_COUNT] = {request};
-    int ranks[ROLE_COUNT] = {0};
-    int64_t *shapes[ROLE_COUNT] = {0};
+    int ranks[ROLE_COUNT] = {};
+    int64_t *shapes[ROLE_COUNT] = {};
     const char *dtypes[ROLE_COUNT] = {"uint8"};
     for (int i = 0; i < count; i++) {
         data[i + 1] = arguments[i].values;
@@ -23,7 +23,7 @@ static mycel_status call(char *request, argument *arguments, int count)
         shapes[i + 1] = arguments[i].shape.dims;
         dtypes[i + 1] = "float32";
     }
-    return (mycel_status)mycel_plugin_run(count + 1, data, ranks, shapes, dtypes, NULL, NULL);
+    return (mycel_status)mycel_plugin_run(count + 1, data, ranks, shapes, dtypes, nullptr, nullptr);
 }
 
 /* The first call with some weights packs them as it goes, and later ones share a layer. */
@@ -33,7 +33,7 @@ Test(plugin, conv3d_sees_weights_that_change_in_place)
     float w[] = {1, 10};
     const mycel_shape row = MYCEL_SHAPE(1, 1, 1, 1, 4);
     for (int i = 0; i < 6; i++) {
-        float y[4] = {0};
+        float y[4] = {};
         w[0] = i < 3 ? 1 : 2;
         OK(CALL("conv3d --pad-mode same --algorithm direct\ninput weight output", {x, row},
                 {w, MYCEL_SHAPE(1, 1, 1, 1, 2)}, {y, row}));
@@ -67,6 +67,6 @@ Test(plugin, shapes_and_refusals)
     cr_expect_arr_eq(shape.dims, ((int64_t[]){2, 3, 4, 4}), 4 * sizeof(int64_t));
     REFUSED(mycel_plugin_shape("batchnorm2d --input 2x3x8x9 --momentum 2", &shape),
             "momentum is 2");
-    float x[4] = {0};
+    float x[4] = {};
     REFUSED(CALL("maxpool2d\ninput result", {x, shape}, {x, shape}), "tensor 2 has no role");
 }

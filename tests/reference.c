@@ -12,8 +12,8 @@ static job load_case(const json_t *stored, mycel_pass pass)
     APPEND(problem, "%s --pass %s", json_string_value(json_object_get(stored, "problem")),
            pass_names[pass]);
     job job = make_plain_job(problem);
-    cr_assert_str_eq(myc_shape_text(&job.arrays[output_role(&job)].shape).text,
-                     json_string_value(json_object_get(stored, "output_shape")));
+    const joined shape = myc_shape_text(&job.arrays[output_role(&job)].shape);
+    cr_assert_str_eq(shape.text, json_string_value(json_object_get(stored, "output_shape")));
     for (role role = 0; role < ROLE_COUNT; role++) {
         /* A gradient leaves the moving statistics as they were. */
         const char *name = myc_role_name(role);
@@ -72,7 +72,7 @@ static void check_case(const json_t *stored, mycel_pass pass)
 
 Test(reference, agrees_with_pytorch_and_notices_errors)
 {
-    json_t *cases = json_load_file(SOURCE_DIR "/tests/golden/pytorch.json", 0, NULL);
+    json_t *cases = json_load_file(SOURCE_DIR "/tests/golden/pytorch.json", 0, nullptr);
     cr_assert_geq(json_array_size(cases), 11);
     for (size_t i = 0; i < json_array_size(cases); i++) {
         const json_t *stored = json_array_get(cases, i);

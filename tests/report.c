@@ -14,10 +14,10 @@ Test(report, a_run_in_every_format)
 {
     SUCCEEDS("mycel bench " PROBLEM
              " --algorithm direct --rounds 1 --json --output r.csv --output r.HTML >r.json");
-    json_t *run = json_load_file("r.json", 0, NULL);
+    json_t *run = json_load_file("r.json", 0, nullptr);
     int schema = 0;
-    const char *texts[3] = {0};
-    double numbers[5] = {0};
+    const char *texts[3] = {};
+    double numbers[5] = {};
     cr_assert_eq(json_unpack(run, "{si s{ss} sF s[{ss ss sF sF sF sF}!]}", "schema", &schema,
                              "device", "name", &texts[0], "peak_gflops", &numbers[0], "results",
                              "problem", &texts[1], "algorithm", &texts[2], "median_ms", &numbers[1],
@@ -53,7 +53,7 @@ Test(report, a_suite_on_all_devices)
               "--algorithm planar --rounds 1 --output r.json");
     cr_assert(ran->status == 0 && strstr(ran->out, "x3d_expand") && strstr(ran->err, "is left out"),
               "%s", ran->err);
-    json_t *runs = json_load_file("r.json", 0, NULL);
+    json_t *runs = json_load_file("r.json", 0, nullptr);
     cr_expect_eq(json_array_size(runs), 2);
     json_decref(runs);
     SUCCEEDS("mycel bench compare r.json | grep '^x3d_expand.*%%'");
@@ -62,8 +62,8 @@ Test(report, a_suite_on_all_devices)
 Test(report, schema_1_opens_whole)
 {
     SUCCEEDS("mycel bench compare " GOLDEN " --json >again.json");
-    json_t *stored = json_load_file(GOLDEN, 0, NULL);
-    json_t *again = json_load_file("again.json", 0, NULL);
+    json_t *stored = json_load_file(GOLDEN, 0, nullptr);
+    json_t *again = json_load_file("again.json", 0, nullptr);
     cr_assert_eq(json_object_del(again, "label"), 0);
     cr_expect(json_equal(stored, again));
     json_decref(stored);

@@ -30,7 +30,7 @@ Test(runtime, devices_by_index_and_by_name)
     APPEND(part, "%.8s", first.name + 1);
     part[0] ^= 0x20; /* The other letter case. */
     const char *names[] = {"0", part, first.platform};
-    mycel_context *context = NULL;
+    mycel_context *context = nullptr;
     for (int i = 0; i < COUNT_OF(names); i++) {
         OK(mycel_context_create(&(mycel_context_options){.device = names[i]}, &context));
         cr_expect_eq(mycel_context_device(context)->id, first.id);
@@ -39,7 +39,7 @@ Test(runtime, devices_by_index_and_by_name)
     FAILS(mycel_context_create(&(mycel_context_options){.device = "63"}, &context),
           MYCEL_ERROR_NO_DEVICE, first.name);
     cr_assert_eq(setenv("MYCEL_DEVICE", "abacus", 1), 0);
-    FAILS(mycel_context_create(NULL, &context), MYCEL_ERROR_NO_DEVICE, "device is \"abacus\"");
+    FAILS(mycel_context_create(nullptr, &context), MYCEL_ERROR_NO_DEVICE, "device is \"abacus\"");
     cr_expect_null(context);
     OK(mycel_context_create(&(mycel_context_options){.device = "0"}, &context));
     mycel_context_destroy(context);
@@ -50,11 +50,11 @@ Test(runtime, devices_by_index_and_by_name)
 Test(runtime, the_callers_own_queue)
 {
     cl_device_id id = device()->device.id;
-    cl_context cl = clCreateContext(NULL, 1, &id, NULL, NULL, NULL);
+    cl_context cl = clCreateContext(nullptr, 1, &id, nullptr, nullptr, nullptr);
     cl_command_queue unordered =
-        clCreateCommandQueue(cl, id, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, NULL);
-    cl_command_queue queue = clCreateCommandQueue(cl, id, 0, NULL);
-    mycel_context *context = NULL;
+        clCreateCommandQueue(cl, id, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, nullptr);
+    cl_command_queue queue = clCreateCommandQueue(cl, id, 0, nullptr);
+    mycel_context *context = nullptr;
     REFUSED(mycel_context_create(&(mycel_context_options){.queue = unordered}, &context),
             "in-order");
     REFUSED(mycel_context_create(&(mycel_context_options){.queue = queue, .device = "0"}, &context),
@@ -70,7 +70,7 @@ Test(runtime, the_callers_own_queue)
 Test(runtime, the_log_says_why_algorithms_decline)
 {
     char *log = log_text;
-    mycel_context *context = NULL;
+    mycel_context *context = nullptr;
     OK(mycel_context_create(&(mycel_context_options){.cache_dir = "", .log = keep_line}, &context));
     OK(run_on(context, SMALL_CONV));
     cr_expect(strstr(log, "conv3d --input 1x21x5x6x7 --weight 45x21x3x3x3\n"), "%s", log);

@@ -74,8 +74,8 @@ TEST_EACH(selection, every_suite_layer_fits_and_fills_a_gpu, invented_gpus)
 {
     const char *algorithms[] = {"", "gemm", "implicit_local", "implicit_cached"};
     const device_facts facts = facts_of(&invented_gpus[*row]);
-    const suite *layers = NULL;
-    OK(find_suites("layers", &layers, &(int){0}));
+    const suite *layers = nullptr;
+    OK(find_suites("layers", &layers, &(int){}));
     for (int i = 0; i < layers->count; i++)
         for (int a = 0; a < COUNT_OF(algorithms); a++)
             check_row(&layers->rows[i], algorithms[a], &facts);

@@ -15,7 +15,7 @@ TestSuite(tuning, .init = enter_scratch_folder, .fini = remove_scratch_folder);
 static const char *choice_for(const char *problem)
 {
     static char name[160];
-    mycel_context *context = NULL;
+    mycel_context *context = nullptr;
     job job = make_plain_job(problem);
     OK(mycel_context_create(&(mycel_context_options){.log = keep_line}, &context));
     OK(myc_job_try(&job, context, "", &random_data));
@@ -114,7 +114,7 @@ Test(tuning, a_file_cut_short_anywhere_takes_new_entries)
     SUCCEEDS("mv tuning.tsv whole");
     for (int bytes = 0; bytes < 120; bytes += 9) {
         SUCCEEDS("head -c %d whole > tuning.tsv", bytes);
-        OK(myc_tuning_file_append("tuning.tsv", NULL));
+        OK(myc_tuning_file_append("tuning.tsv", nullptr));
         add_entry("direct:1,2,2,1", "", "");
         cr_expect_str_eq(choice_for(TUNED), "direct:1,2,2,1", "cut at %d", bytes);
     }
@@ -133,7 +133,7 @@ Test(tuning, a_full_disk_or_no_home_is_an_error_that_loses_nothing)
     struct rlimit usual;
     cr_assert(getrlimit(RLIMIT_FSIZE, &usual) == 0 && signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
     tuning_entry entry = myc_entry_for(&device()->device);
-    const rlim_t room = strtoul(shell("stat -c %%s tuning.tsv")->out, NULL, 10) + 20;
+    const rlim_t room = strtoul(shell("stat -c %%s tuning.tsv")->out, nullptr, 10) + 20;
     cr_assert_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){room, usual.rlim_max}), 0);
     const mycel_status status = myc_tuning_file_append("tuning.tsv", &entry);
     cr_assert_eq(setrlimit(RLIMIT_FSIZE, &usual), 0);
@@ -160,9 +160,9 @@ Test(tuning, the_command_saves_an_entry_for_each_run)
 
 Test(tuning, the_winner_is_what_later_contexts_run)
 {
-    mycel_context *context = NULL;
+    mycel_context *context = nullptr;
     mycel_tune_result result;
-    OK(mycel_context_create(NULL, &context));
+    OK(mycel_context_create(nullptr, &context));
     /* Only the GPU's algorithms are left, and their default is far from the best on a CPU. */
     context->facts.is_cpu = false;
     OK(mycel_tune(context, TUNED, 8, &result));
@@ -181,7 +181,7 @@ Test(tuning, clblasts_parameters_apply_only_on_request)
     APPEND(entry.algorithm, "16,4,32,1,1,8,4,2,0,0,1,1,0,0,0,1");
     OK(myc_tuning_file_append("tuning.tsv", &entry));
     for (int asks = 0; asks < 2; asks++) {
-        mycel_context *context = NULL;
+        mycel_context *context = nullptr;
         clblast_tuning found;
         OK(mycel_context_create(&(mycel_context_options){.tuned_clblast = asks}, &context));
         OK(myc_clblast_tuning(context, &found));

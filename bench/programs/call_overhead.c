@@ -6,9 +6,7 @@
 
 #include <stdio.h>
 
-enum {
-    CALLS = 20000
-};
+constexpr int CALLS = 20000;
 
 static const char *const problems[] = {
     "conv3d --input 1x4x4x4x4 --weight 4x4x3x3x3",
@@ -41,7 +39,7 @@ static mycel_status time_calls(mycel_context *context, const char *problem, job 
     job_spec spec;
     TRY(myc_spec_parse(problem, &spec));
     TRY(myc_job_for_timing(job, &spec, context));
-    TRY(myc_job_try(job, context, "", &(check_terms){0}));
+    TRY(myc_job_try(job, context, "", &(check_terms){}));
     double call_ms = 0;
     enqueue_ms = 0;
     for (int i = 0; i < CALLS; i++) {
@@ -57,10 +55,10 @@ static mycel_status time_calls(mycel_context *context, const char *problem, job 
 
 int main(void)
 {
-    mycel_context *context = NULL;
-    mycel_status status = mycel_context_create(NULL, &context);
+    mycel_context *context = nullptr;
+    mycel_status status = mycel_context_create(nullptr, &context);
     for (int i = 0; i < COUNT_OF(problems) && status == MYCEL_OK; i++) {
-        job job = {0};
+        job job = {};
         status = time_calls(context, problems[i], &job);
         myc_job_close(&job);
     }

@@ -51,7 +51,7 @@ typedef struct {
         const type mean = (total).pivot + all_sum / (count);                                       \
         const type moved = mean - (total).pivot;                                                   \
         (total).pivot = mean;                                                                      \
-        (total).sum = all_sum - (count)*moved;                                                     \
+        (total).sum = all_sum - (count) * moved;                                                   \
         if (USES_BATCH)                                                                            \
             ADD_EXACTLY(type, (total).squares, (lost).squares,                                     \
                         (block).squares - moved * (all_sum + (total).sum));                        \

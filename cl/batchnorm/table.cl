@@ -25,11 +25,17 @@ typedef struct {
         __global float *gamma_gradient, index_t gamma_offset, __global float *beta_gradient,       \
         index_t beta_offset, float eps, float momentum, float update, int accumulate
 #define PARAMETERS                                                                                 \
-    {                                                                                              \
-        table, gamma, beta, moving_mean, moving_variance,                                          \
-            gamma_gradient ? gamma_gradient + gamma_offset : 0,                                    \
-            beta_gradient ? beta_gradient + beta_offset : 0, eps, momentum, update, accumulate     \
-    }
+    {table,                                                                                        \
+     gamma,                                                                                        \
+     beta,                                                                                         \
+     moving_mean,                                                                                  \
+     moving_variance,                                                                              \
+     gamma_gradient ? gamma_gradient + gamma_offset : 0,                                           \
+     beta_gradient ? beta_gradient + beta_offset : 0,                                              \
+     eps,                                                                                          \
+     momentum,                                                                                     \
+     update,                                                                                       \
+     accumulate}
 
 /* The tensors. `twin` is the residual, or the saved output. */
 #define INPUT_ARGS                                                                                 \

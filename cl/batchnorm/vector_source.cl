@@ -13,10 +13,13 @@ typedef struct {
 } source;
 
 #define SOURCE                                                                                     \
-    {                                                                                              \
-        input + input_offset, gradient + gradient_offset, twin + twin_offset, batch, channels,     \
-            volume, volume *batch *channels                                                        \
-    }
+    {input + input_offset,                                                                         \
+     gradient + gradient_offset,                                                                   \
+     twin + twin_offset,                                                                           \
+     batch,                                                                                        \
+     channels,                                                                                     \
+     volume,                                                                                       \
+     volume * batch * channels}
 
 /* Unless it `is_safe`, the vector may hang over the tensor's end. */
 INLINE floatv load_at(const source *from, const __global element_t *tensor, ptrdiff_t at,

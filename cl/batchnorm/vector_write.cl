@@ -12,10 +12,7 @@ typedef struct {
 } destination;
 
 #define OUTPUT_ARGS __global element_t *output, index_t output_offset, int streams
-#define DESTINATION                                                                                \
-    {                                                                                              \
-        output ? output + output_offset : 0, table, streams, TURN                                  \
-    }
+#define DESTINATION {output ? output + output_offset : 0, table, streams, TURN}
 
 /* The table's entries for each lane. */
 typedef struct {

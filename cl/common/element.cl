@@ -31,7 +31,7 @@ typedef INDEX_TYPE index_t;
 #endif
 typedef ELEMENT_TYPE element_t;
 
-#define CEIL_DIV(a, b) (((a) + (b)-1) / (b))
+#define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 

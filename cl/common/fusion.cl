@@ -13,7 +13,7 @@
 #define IS_GATED (UNDOES && ACTIVATION)
 #endif
 
-#define BELOW_ZERO(type, x) (ACTIVATION == LEAKY_RELU ? (x)*as_float(SLOPE_BITS) : (type)0.0f)
+#define BELOW_ZERO(type, x) (ACTIVATION == LEAKY_RELU ? (x) * as_float(SLOPE_BITS) : (type)0.0f)
 #define FROM_SIX(type, test, then, otherwise)                                                      \
     (ACTIVATION == RELU6 ? ((test) >= 6.0f ? (type)(then) : (otherwise)) : (otherwise))
 

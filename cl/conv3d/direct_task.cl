@@ -25,7 +25,7 @@
 /* A pointwise layer that is read in place has too few steps to spread a list of fetches over. Its
  * tiles go through both tensors in order, so each fetches for one that soon follows. */
 #define FETCHES_BY_TILE (IN_PLACE && TAPS == 1 && !IS_JOINED)
-#define OUTPUTS_AHEAD(channels) (ptrdiff_t) MAX(2 * ROWS, 512 / (channels))
+#define OUTPUTS_AHEAD(channels) (ptrdiff_t)MAX(2 * ROWS, 512 / (channels))
 
 typedef struct {
     uchar4 live; /* As live_tap_rows says. */

@@ -12,7 +12,7 @@
 #define CELL_PITCH ((index_t)DILATION_W * ALL_IN_CHANNELS)
 #define HANGS_OVER ((BLOCKS - 1) * BLOCK_GROUPS * IN_CHANNELS + VEC > ALL_IN_CHANNELS)
 #define FETCHED_LINES                                                                              \
-    CEIL_DIV(RUN *HOP_W *MIN(DILATION_W, 2) * VEC * (int)sizeof(element_t), LINE_BYTES)
+    CEIL_DIV(RUN * HOP_W * MIN(DILATION_W, 2) * VEC * (int)sizeof(element_t), LINE_BYTES)
 
 /* Packed weights go by block, row of taps, input channel, then tap. A work-item packs one block. */
 THREAD_KERNEL void pack_lanewise(PACK_ARGS)

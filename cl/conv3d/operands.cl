@@ -63,11 +63,12 @@ typedef struct {
 } destination;
 
 #define DESTINATION(streams)                                                                       \
-    {                                                                                              \
-        output + output_offset, bias ? bias + bias_offset : 0, scales,                             \
-            {output + output_offset, twin + twin_offset}, FLIPPED ? tensor_size : output_size,     \
-            streams                                                                                \
-    }
+    {output + output_offset,                                                                       \
+     bias ? bias + bias_offset : 0,                                                                \
+     scales,                                                                                       \
+     {output + output_offset, twin + twin_offset},                                                 \
+     FLIPPED ? tensor_size : output_size,                                                          \
+     streams}
 
 INLINE __global element_t *output_at(const destination *to, index_t image, int channel, int3 at)
 {

@@ -49,7 +49,7 @@ typedef struct {
     bool outgrows_inner_cache; /* The weights of one pass do. */
 } weight_stream;
 
-#define AHEAD_LINES CEIL_DIV(COLUMNS *VEC * 4, 2 * LINE_BYTES)
+#define AHEAD_LINES CEIL_DIV(COLUMNS * VEC * 4, 2 * LINE_BYTES)
 
 /* The step at which `passes` passes over some weights fetch as many again. */
 INLINE int fetch_step(int passes)

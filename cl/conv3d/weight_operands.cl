@@ -8,10 +8,7 @@
 #define GRADIENT_ARGS                                                                              \
     const __global element_t *input, index_t input_offset, const __global element_t *gradient,     \
         index_t gradient_offset, SHAPE_ARGS
-#define GRADIENT_GATE                                                                              \
-    {                                                                                              \
-        gradient + gradient_offset, twin + twin_offset                                             \
-    }
+#define GRADIENT_GATE {gradient + gradient_offset, twin + twin_offset}
 #define RESULT_ARGS __global float *result, index_t result_offset, int accumulate
 
 #define ALL_WEIGHTS ((index_t)ALL_OUT_CHANNELS * IN_CHANNELS * volume_of(AXES(KERNEL)))

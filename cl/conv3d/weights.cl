@@ -22,10 +22,7 @@ typedef struct {
 } weight_tensor;
 
 #define WEIGHT_ARGS const __global element_t *weight, index_t weight_offset, int3 weight_taps
-#define WEIGHT_TENSOR                                                                              \
-    {                                                                                              \
-        weight + weight_offset, LIVE_TAPS(weight_taps)                                             \
-    }
+#define WEIGHT_TENSOR {weight + weight_offset, LIVE_TAPS(weight_taps)}
 
 /* The parameters of a kernel that packs. */
 #define PACK_ARGS WEIGHT_ARGS, __global float *packed, index_t packed_offset

@@ -24,11 +24,11 @@ typedef struct {
 #define RUN (TAP_ROWS + KERNEL_W <= 12 ? LONGEST_RUN : 1)
 
 /* In cells along the axis, from an output to a tap. */
-#define REACH(tap, axis) ((tap)*DILATION_##axis - PADDING_##axis)
+#define REACH(tap, axis) ((tap) * DILATION_##axis - PADDING_##axis)
 
 /* A constant for the tap under the output. */
 #define IS_INSIDE(edge, tap, axis)                                                                 \
-    (REACH(tap, axis) == 0 ? (intv)-1 : convert_intv((edge)->axis[tap]))
+    (REACH(tap, axis) == 0 ? (intv) - 1 : convert_intv((edge)->axis[tap]))
 
 /* An axis of `size` cells that lie `unit` apart. The first tap is `reach` cells from the output. */
 OUTLINE void list_axis(__global lane_mask *masks, int vectors, int unit, int size, int taps,

@@ -6,16 +6,17 @@ on: [push, pull_request]
 jobs:
   pocl:
     runs-on: ubuntu-latest
-    container: debian:12
+    container: gcc:16
     steps:
-      - name: Install OpenCL and CLBlast
+      - name: Install OpenCL, CLBlast and CMake
         run: |
           apt-get update
-          apt-get install -y --no-install-recommends ca-certificates git gcc libc6-dev make cmake \
+          apt-get install -y --no-install-recommends python3-pip \
             ocl-icd-opencl-dev pocl-opencl-icd libclblast-dev libxxhash-dev
-      - uses: actions/checkout@v4
+          pip install --break-system-packages 'cmake>=4.4'
+      - uses: actions/checkout@v6
       - name: Keep the compiled kernels
-        uses: actions/cache@v4
+        uses: actions/cache@v5
         with:
           path: ~/.cache/pocl
           key: pocl-${{ github.sha }}

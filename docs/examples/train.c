@@ -78,7 +78,7 @@ static void generate_batch(void)
     static const int steps[] = {SIDE * SIDE, SIDE, 1};
     static float values[BATCH][CELLS];
     for (int n = 0; n < BATCH; n++) {
-        labels[n] = (int)(draw() * CLASSES);
+        labels[n] = (int)(draw() * (float)CLASSES);
         for (int cell = 0; cell < CELLS; cell++)
             values[n][cell] = draw() - 0.5F;
         int start = 0;
@@ -108,7 +108,7 @@ static int classify_batch(void)
         const float total = expf(row[0] - best) + expf(row[1] - best) + expf(row[2] - best);
         right += row[labels[n]] == best;
         for (int c = 0; c < CLASSES; c++)
-            row[c] = (expf(row[c] - best) / total - (float)(c == labels[n])) / BATCH;
+            row[c] = (expf(row[c] - best) / total - (float)(c == labels[n])) / (float)BATCH;
     }
     check(mycel_tensor_upload(context, &scores.gradient, values));
     return right;

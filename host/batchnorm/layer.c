@@ -36,9 +36,8 @@ mycel_batchnorm_params mycel_batchnorm_defaults(int64_t num_features)
     };
 }
 
-const char *mycel_batchnorm_algorithm(mycel_pass pass, int index)
+const char *mycel_batchnorm_algorithm(mycel_pass, int index)
 {
-    (void)pass;
     return myc_algorithm_name(&myc_batchnorm_operation, index);
 }
 
@@ -52,7 +51,7 @@ static mycel_status set_up(mycel_batchnorm_layer *layer)
     TRY(myc_choice_parse(&myc_batchnorm_operation, params->algorithm, &layer->choice));
     for (int i = 0; i < PARAMETER_COUNT; i++) {
         TRY(mycel_tensor_create(layer->context, MYCEL_FLOAT32, MYCEL_SHAPE(params->num_features),
-                                NULL, &layer->parameters[i]));
+                                nullptr, &layer->parameters[i]));
         TRY(myc_initialize(layer->context, names[i], initializers[i], &params->seed,
                            &layer->parameters[i]));
     }
@@ -64,7 +63,7 @@ static mycel_status create(mycel_context *context, const mycel_batchnorm_params 
                            mycel_batchnorm_layer **layer)
 {
     REQUIRE(layer);
-    *layer = NULL;
+    *layer = nullptr;
     REQUIRE(context);
     TRY(myc_batchnorm_check_params(params));
     mycel_batchnorm_layer *created = malloc(sizeof *created);
@@ -177,7 +176,7 @@ mycel_status mycel_batchnorm_layer_prepare(mycel_batchnorm_layer *layer, mycel_p
     batchnorm_problem problem;
     TRY(problem_of(layer, pass, input, &problem));
     return LOCKED(layer->context, myc_call(layer->context, &myc_batchnorm_operation, &problem,
-                                           &layer->choice, NULL, info));
+                                           &layer->choice, nullptr, info));
 }
 
 static mycel_status call(const mycel_batchnorm_layer *layer, batchnorm_problem *problem,
@@ -212,13 +211,13 @@ static mycel_status call(const mycel_batchnorm_layer *layer, batchnorm_problem *
     operands.eps = layer->params.eps;
     operands.momentum = layer->params.momentum;
     return LOCKED(layer->context, myc_call(layer->context, &myc_batchnorm_operation, problem,
-                                           &layer->choice, &operands, NULL));
+                                           &layer->choice, &operands, nullptr));
 }
 
 mycel_status mycel_batchnorm_layer_forward(mycel_batchnorm_layer *layer, const mycel_tensor *input,
                                            const mycel_tensor *output)
 {
-    return mycel_batchnorm_layer_forward_residual(layer, input, NULL, output);
+    return mycel_batchnorm_layer_forward_residual(layer, input, nullptr, output);
 }
 
 mycel_status mycel_batchnorm_layer_forward_residual(mycel_batchnorm_layer *layer,

@@ -17,7 +17,7 @@ mycel_status myc_batchnorm_check_params(const mycel_batchnorm_params *params)
     if ((unsigned)params->use_batch_statistics > MYCEL_BATCH_STATISTICS_NEVER)
         return REFUSE("use_batch_statistics is %d; it must be a mycel_batch_statistics",
                       (int)params->use_batch_statistics);
-    TRY(myc_header_set(&(problem_header){0}, MYCEL_FORWARD, &params->fusion));
+    TRY(myc_header_set(&(problem_header){}, MYCEL_FORWARD, &params->fusion));
     return myc_check_data_format(params->data_format);
 }
 
@@ -66,6 +66,7 @@ static void describe(const void *opaque, char *text, size_t capacity)
     myc_describe_header(&problem->header, axes, text, capacity);
 }
 
-static const algorithm *const algorithms[] = {&myc_batchnorm_vector, &myc_batchnorm_simple, NULL};
+static const algorithm *const algorithms[] = {&myc_batchnorm_vector, &myc_batchnorm_simple,
+                                              nullptr};
 
 const operation myc_batchnorm_operation = {sizeof(batchnorm_problem), algorithms, describe};

@@ -7,9 +7,7 @@
 
 #include <mycel/batchnorm.h>
 
-enum {
-    PARAMETER_COUNT = 4
-};
+constexpr int PARAMETER_COUNT = 4;
 
 typedef struct batchnorm_problem {
     problem_header header;

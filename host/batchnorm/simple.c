@@ -2,12 +2,10 @@
  * Setting: the parts that each channel's statistics are measured in. */
 #include "batchnorm/moments.h"
 
-enum {
-    ITEMS_PER_UNIT = 4096,
-    LEAST_PART = 16,
-    MOST_PART = 1 << 14,
-    JOINED_AT_ONCE = 32
-};
+constexpr int ITEMS_PER_UNIT = 4096;
+constexpr int LEAST_PART = 16;
+constexpr int MOST_PART = 1 << 14;
+constexpr int JOINED_AT_ONCE = 32;
 
 static const char *plan(const void *opaque, const device_facts *device, recipe *recipe)
 {
@@ -18,7 +16,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     myc_set_kernel(recipe, WRITE, program, "write_elements", group);
     recipe->cost = device->is_cpu ? FOREIGN_COST : 0;
     if (!may_measure(problem))
-        return NULL;
+        return nullptr;
 
     myc_set_kernel(recipe, MEASURE, program, "measure", group);
     myc_set_kernel(recipe, JOIN, program, "join", group);
@@ -31,7 +29,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
         clamp64(wanted, 1, min64(places, myc_scratch_budget(device) / moments_bytes(problem)));
     recipe->kernels[MEASURE].item_work = LOAD_WORK * ceil_div(places, recipe->settings[0]);
     recipe->scratch_bytes[PARTS] = recipe->settings[0] * moments_bytes(problem);
-    return NULL;
+    return nullptr;
 }
 
 static void run(launcher *launcher, const void *opaque, const recipe *recipe, const void *tensors)
@@ -54,7 +52,7 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
         if (results[i])
             LAUNCH(launcher, WRITE, batchnorm_places(problem) * problem->channels,
                    INPUT_ARGS(problem, operands), tensor_arg(results[i]),
-                   buffer_arg(i == 0 ? operands->table : NULL));
+                   buffer_arg(i == 0 ? operands->table : nullptr));
 }
 
-const algorithm myc_batchnorm_simple = {"simple", plan, NULL, run};
+const algorithm myc_batchnorm_simple = {"simple", plan, nullptr, run};

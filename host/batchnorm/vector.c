@@ -1,10 +1,8 @@
 /* Batch norm with explicit vectors, for CPU devices. */
 #include "batchnorm/moments.h"
 
-enum {
-    MOST_GROUP = 64,
-    GROUP_BYTES = 4096
-};
+constexpr int MOST_GROUP = 64;
+constexpr int GROUP_BYTES = 4096;
 
 static int64_t threads_of(const batchnorm_problem *problem, const device_facts *device)
 {
@@ -90,7 +88,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
                        finishes_groups(problem, device) ? "finish_groups" : "measure", 1);
     myc_set_kernel(recipe, WRITE, program, "write_share", 1);
     recipe->scratch_bytes[PARTS] = parts_of(problem, device) * moments_bytes(problem);
-    return NULL;
+    return nullptr;
 }
 
 static void run(launcher *launcher, const void *opaque, const recipe *recipe, const void *tensors)
@@ -109,20 +107,20 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
                tensor_arg(operands->output), int_arg(streams), PARAMETER_ARGS(operands),
                int_arg(group_size(problem)), int_arg(overlaps_groups(problem, device)),
                seats_arg(launcher));
-        results[0] = NULL;
+        results[0] = nullptr;
     } else {
         const int64_t parts = must_measure(problem, operands) ? parts_of(problem, device) : 0;
         const bool writes_at_once = parts > 0 && !problem->uses_batch_statistics && results[0];
         if (writes_at_once) {
             batchnorm_operands table_only = *operands;
-            table_only.gradients.gamma = table_only.gradients.beta = NULL;
+            table_only.gradients.gamma = table_only.gradients.beta = nullptr;
             launch_conclude(launcher, problem, &table_only, 0);
-            results[0] = NULL;
+            results[0] = nullptr;
         }
         if (parts > 0)
             LAUNCH(launcher, MEASURE, measuring_threads(problem, device),
                    INPUT_ARGS(problem, operands),
-                   tensor_arg(writes_at_once ? operands->output : NULL), int_arg(streams),
+                   tensor_arg(writes_at_once ? operands->output : nullptr), int_arg(streams),
                    buffer_arg(operands->table), scratch_arg(launcher, PARTS),
                    int_arg(row_places(problem, device)), seats_arg(launcher));
         launch_conclude(launcher, problem, operands, parts);
@@ -130,8 +128,8 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
     for (int i = 0; i < COUNT_OF(results); i++)
         if (results[i])
             LAUNCH(launcher, WRITE, threads, INPUT_ARGS(problem, operands), tensor_arg(results[i]),
-                   int_arg(streams), buffer_arg(i == 0 ? operands->table : NULL),
+                   int_arg(streams), buffer_arg(i == 0 ? operands->table : nullptr),
                    seats_arg(launcher));
 }
 
-const algorithm myc_batchnorm_vector = {"vector", plan, NULL, run};
+const algorithm myc_batchnorm_vector = {"vector", plan, nullptr, run};

@@ -22,7 +22,7 @@ static void add_options(option_table *table, const spec_option *options, unsigne
         table->known[table->count] = option;
         /* Distinct values make getopt_long refuse an ambiguous abbreviation. */
         table->getopt_rows[table->count] =
-            (struct option){option->name, option->value ? required_argument : no_argument, NULL,
+            (struct option){option->name, option->value ? required_argument : no_argument, nullptr,
                             UINT8_MAX + 1 + table->count};
         table->count++;
     }
@@ -44,15 +44,15 @@ static void print_help(const command *command, const option_table *table)
 mycel_status parse_arguments(const command *command, int argc, char **argv, int most_words,
                              arguments *parsed)
 {
-    static const spec_option help[] = {{"help", FOR_ALL, NULL, "show this text"}, {NULL}};
-    option_table table = {0};
+    static const spec_option help[] = {{"help", FOR_ALL, nullptr, "show this text"}, {nullptr}};
+    option_table table = {};
     add_options(&table, command->options, command->operators ? command->operators : FOR_ALL);
     table.own_count = table.count;
     add_options(&table, myc_spec_options, command->operators);
     add_options(&table, help, FOR_ALL);
 
-    *parsed = (arguments){0};
-    for (int code; (code = getopt_long(argc, argv, ":h", table.getopt_rows, NULL)) != -1;) {
+    *parsed = (arguments){};
+    for (int code; (code = getopt_long(argc, argv, ":h", table.getopt_rows, nullptr)) != -1;) {
         const int row = code - (UINT8_MAX + 1);
         if (code == 'h' || row == table.count - 1) {
             print_help(command, &table);
@@ -84,7 +84,7 @@ const char *option_value(const arguments *parsed, const char *name)
     for (int i = parsed->option_count - 1; i >= 0; i--)
         if (strcmp(parsed->options[i].name, name) == 0)
             return parsed->options[i].value;
-    return NULL;
+    return nullptr;
 }
 
 mycel_status apply_operator_options(const arguments *parsed, job_spec *spec)

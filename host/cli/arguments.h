@@ -4,9 +4,7 @@
 
 #include "job/spec.h"
 
-enum {
-    MAX_OPTIONS = 96
-};
+constexpr int MAX_OPTIONS = 96;
 
 typedef struct command {
     const char *name;
@@ -49,13 +47,8 @@ mycel_status open_device(const arguments *parsed, const char *device, mycel_cont
 void steady_timings(void);
 
 #define DEVICE_OPTION                                                                              \
-    {                                                                                              \
-        "device", FOR_ALL, "DEVICE", "an index from `mycel devices`, or part of a name"            \
-    }
+    {"device", FOR_ALL, "DEVICE", "an index from `mycel devices`, or part of a name"}
 
-#define TUNING_OPTION                                                                              \
-    {                                                                                              \
-        "tuning-file", FOR_ALL, "FILE", "in place of the user's own; \"\" for none"                \
-    }
+#define TUNING_OPTION {"tuning-file", FOR_ALL, "FILE", "in place of the user's own; \"\" for none"}
 
 #endif

@@ -15,9 +15,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum {
-    DEFAULT_ROUNDS = 11
-};
+constexpr int DEFAULT_ROUNDS = 11;
 
 static mycel_status read_measure_options(const arguments *parsed, measure_options *options)
 {
@@ -25,8 +23,8 @@ static mycel_status read_measure_options(const arguments *parsed, measure_option
     const char *rounds_text = option_value(parsed, "rounds");
     int kind = DATA_RANDOM;
     double rounds = DEFAULT_ROUNDS;
-    const char *ending = data ? strrchr(data, '.') : NULL;
-    const char *file = ending && strcasecmp(ending, ".npy") == 0 ? data : NULL;
+    const char *ending = data ? strrchr(data, '.') : nullptr;
+    const char *file = ending && strcasecmp(ending, ".npy") == 0 ? data : nullptr;
     if (data && !file)
         TRY(myc_parse_choice("data", data, DATA_KINDS, &kind));
     if (rounds_text)
@@ -36,7 +34,7 @@ static mycel_status read_measure_options(const arguments *parsed, measure_option
     *options =
         (measure_options){(data_kind)kind, !option_value(parsed, "no-peer"), (int)rounds, file};
     char converted_from[16];
-    return file ? npy_load(file, NULL, &options->values, converted_from) : MYCEL_OK;
+    return file ? npy_load(file, nullptr, &options->values, converted_from) : MYCEL_OK;
 }
 
 typedef struct session {
@@ -55,7 +53,7 @@ static mycel_status start_run(mycel_context *context, const session *session, js
     TRY(measure_copy_gbps(context, &gbps));
     *run = json_pack("{si ss so ss* sf sf s[]}", "schema", BENCH_SCHEMA, "mycel", mycel_version(),
                      "device", device_json(mycel_context_device(context)), "peer",
-                     HAS_PEER && session->options.with_peer ? peer_name() : NULL, "peak_gflops",
+                     HAS_PEER && session->options.with_peer ? peer_name() : nullptr, "peak_gflops",
                      gflops, "copy_gbps", gbps, "results");
     return json_array_append_new(session->runs, *run) == 0 ? MYCEL_OK : OUT_OF_MEMORY();
 }
@@ -76,7 +74,7 @@ static mycel_status add_result(mycel_context *context, const session *session,
         session->options.file ? "file" : myc_word_at(DATA_KINDS, session->options.data).text);
     show_progress((int)(item - session->list.items), session->list.count, item->row.name);
     const mycel_status status = measure(context, &item->spec, &session->options, result);
-    show_progress(0, 1, NULL);
+    show_progress(0, 1, nullptr);
     if (status != MYCEL_OK) {
         json_decref(result);
         if (!*item->suite || (status != MYCEL_ERROR_UNSUPPORTED && status != MYCEL_ERROR_LIMIT))
@@ -95,8 +93,8 @@ static mycel_status add_result(mycel_context *context, const session *session,
 
 static mycel_status run_on(const session *session, const char *device)
 {
-    mycel_context *context = NULL;
-    json_t *run = NULL;
+    mycel_context *context = nullptr;
+    json_t *run = nullptr;
     TRY(open_device(&session->parsed, device, &context));
     mycel_status status = start_run(context, session, &run);
     for (int i = 0; i < session->list.count && status == MYCEL_OK; i++)
@@ -112,7 +110,7 @@ static mycel_status run_on_all(const session *session)
 {
     int count = 0;
     int failures = 0;
-    TRY(mycel_device_list(NULL, 0, &count));
+    TRY(mycel_device_list(nullptr, 0, &count));
     for (int i = 0; i < count; i++) {
         char index[16] = "";
         APPEND(index, "%d", i);
@@ -157,11 +155,11 @@ static const spec_option options[] = {
     WORKLIST_OPTIONS,
     {"data", FOR_ALL, "KIND", DATA_KINDS ", or a .npy file"},
     {"rounds", FOR_ALL, "N", "turns that each side takes (default 11)"},
-    {"no-peer", FOR_ALL, NULL, "leave oneDNN out"},
+    {"no-peer", FOR_ALL, nullptr, "leave oneDNN out"},
     REPORT_OPTIONS,
     {"device", FOR_ALL, "DEVICE", "an index from `mycel devices`, part of a name, or all"},
     TUNING_OPTION,
-    {NULL},
+    {nullptr},
 };
 
 const command bench_command = {

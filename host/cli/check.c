@@ -155,7 +155,7 @@ static mycel_status run(const command *command, int argc, char **argv)
     for (int i = 0; i < COUNT_OF(passes); i++) {
         job_spec spec;
         (void)myc_spec_parse(passes[i], &spec);
-        const char *name = NULL;
+        const char *name = nullptr;
         for (int index = 0; (name = myc_job_algorithm(&spec, index)); index++)
             if (!only || strcasecmp(only, name) == 0 ||
                 strncasecmp(only, spec.name, strcspn(spec.name, "23")) == 0)
@@ -176,9 +176,9 @@ static mycel_status run(const command *command, int argc, char **argv)
 
 static const spec_option options[] = {
     {"only", FOR_ALL, "NAME", "only this operator or algorithm"},
-    {"thorough", FOR_ALL, NULL, "the gradients too in every dtype and layout"},
+    {"thorough", FOR_ALL, nullptr, "the gradients too in every dtype and layout"},
     DEVICE_OPTION,
-    {NULL},
+    {nullptr},
 };
 
 const command check_command = {

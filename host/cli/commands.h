@@ -3,9 +3,7 @@
 
 #include "cli/arguments.h"
 
-enum {
-    OPERATOR_COMMANDS = 6
-};
+constexpr int OPERATOR_COMMANDS = 6;
 
 extern const command operator_commands[OPERATOR_COMMANDS];
 extern const command devices_command, bench_command, compare_command, check_command, tune_command;

@@ -4,9 +4,7 @@
 #include "runtime/error.h"
 #include "table.h"
 
-enum {
-    MOST_FILES = 32
-};
+constexpr int MOST_FILES = 32;
 
 /* A file with a run for each of `devices` devices is compared place by place. A row that has gone
  * is a regression too. */
@@ -71,7 +69,7 @@ static mycel_status run(const command *command, int argc, char **argv)
 static const spec_option options[] = {
     {"fail-above", FOR_ALL, "PERCENT", "exit with 1 if a row is this much slower than at first"},
     REPORT_OPTIONS,
-    {NULL},
+    {nullptr},
 };
 
 const command compare_command = {

@@ -4,9 +4,7 @@
 #include "runtime/error.h"
 #include "runtime/sizes.h"
 
-enum {
-    MOST_DEVICES = 64
-};
+constexpr int MOST_DEVICES = 64;
 
 static mycel_status print_as_json(const mycel_device_info *devices, int count)
 {
@@ -41,7 +39,7 @@ static mycel_status run(const command *command, int argc, char **argv)
     return MYCEL_OK;
 }
 
-static const spec_option options[] = {{"json", FOR_ALL, NULL, "print JSON"}, {NULL}};
+static const spec_option options[] = {{"json", FOR_ALL, nullptr, "print JSON"}, {nullptr}};
 
 const command devices_command = {
     .name = "devices",

@@ -11,12 +11,10 @@
 
 #define MAGIC "\x93NUMPY"
 
-enum {
-    MAGIC_LENGTH = 6,
-    MOST_HEADER = 1 << 16,
-    HEADER_ALIGNMENT = 64,
-    CHUNK = 1 << 20
-};
+constexpr int MAGIC_LENGTH = 6;
+constexpr int MOST_HEADER = 1 << 16;
+constexpr int HEADER_ALIGNMENT = 64;
+constexpr int CHUNK = 1 << 20;
 
 typedef struct npy_header {
     char kind; /* f, i, u or b. */
@@ -67,7 +65,7 @@ static mycel_status parse_shape(const char *text, mycel_shape *shape)
             return REFUSE("its header is damaged: the shape is not whole numbers");
         if (shape->rank == MYCEL_MAX_RANK)
             return REFUSE("its rank is above %d, the most that any operator takes", MYCEL_MAX_RANK);
-        char *end = NULL;
+        char *end = nullptr;
         shape->dims[shape->rank] = strtoll(text, &end, 10);
         text = end;
     }
@@ -76,7 +74,7 @@ static mycel_status parse_shape(const char *text, mycel_shape *shape)
 
 static mycel_status read_header(FILE *file, npy_header *header)
 {
-    unsigned char start[MAGIC_LENGTH + 2] = {0};
+    unsigned char start[MAGIC_LENGTH + 2] = {};
     const size_t got = fread(start, 1, sizeof start, file);
     if (got == 0)
         return REFUSE("%s", ferror(file) ? "it cannot be read as a file" : "it is empty");
@@ -90,9 +88,9 @@ static mycel_status read_header(FILE *file, npy_header *header)
     if (got == sizeof start && (version < 1 || version > 3))
         return REFUSE("its format is version %d; it must be 1, 2 or 3", version);
 
-    unsigned char count[4] = {0};
+    unsigned char count[4] = {};
     char dictionary[MOST_HEADER + 1] = "";
-    const bool has_count = fread(count, version == 1 ? 2 : 4, 1, file) == 1;
+    const bool has_count = got == sizeof start && fread(count, version == 1 ? 2 : 4, 1, file) == 1;
     const size_t length =
         count[0] | (size_t)count[1] << 8 | (size_t)count[2] << 16 | (size_t)count[3] << 24;
     if (length > MOST_HEADER)
@@ -185,7 +183,7 @@ static mycel_status convert(const npy_header *header, unsigned char **data, host
     if (header->kind == 'f' && header->size == 4 && !header->is_fortran &&
         header->is_big_endian == host_is_big_endian) {
         array->values = (float *)*data;
-        *data = NULL;
+        *data = nullptr;
         return MYCEL_OK;
     }
     const int64_t count = mycel_shape_count(&header->shape);
@@ -203,8 +201,8 @@ static mycel_status convert(const npy_header *header, unsigned char **data, host
 mycel_status npy_read(FILE *file, const mycel_context *context, host_array *array,
                       char converted_from[16])
 {
-    npy_header header = {0};
-    *array = (host_array){0};
+    npy_header header = {};
+    *array = (host_array){};
     TRY(read_header(file, &header));
     TRY(check_size(file, &header, context));
     array->shape = header.shape;
@@ -220,7 +218,7 @@ mycel_status npy_read(FILE *file, const mycel_context *context, host_array *arra
                                         : "uint",
                    8 * header.size);
 
-    unsigned char *data = NULL;
+    unsigned char *data = nullptr;
     mycel_status status = read_data(file, mycel_shape_count(&header.shape) * header.size, &data);
     if (status == MYCEL_OK)
         status = convert(&header, &data, array);
@@ -245,9 +243,7 @@ static void write_values(FILE *file, const host_array *array, size_t size)
 
 void npy_write(FILE *file, const host_array *array)
 {
-    enum {
-        PREFIX = MAGIC_LENGTH + 4
-    };
+    constexpr int PREFIX = MAGIC_LENGTH + 4;
     const size_t size =
         mycel_dtype_size(array->dtype == MYCEL_BFLOAT16 ? MYCEL_FLOAT32 : array->dtype);
     char dictionary[256] = "";

@@ -48,7 +48,7 @@ static bool set_initializer(session *session, role role)
         return true;
     if (!strpbrk(text, "./") && access(text, F_OK) != 0)
         initializer->name = text;
-    return initializer->name != NULL;
+    return initializer->name != nullptr;
 }
 
 static mycel_status require_file(const session *session, role role)
@@ -66,7 +66,7 @@ static mycel_status require_files(const session *session)
         TRY(require_file(session, ROLE_WEIGHT));
     bool has_gradients = false;
     for (role role = ROLE_GRAD_INPUT; role < ROLE_COUNT; role++)
-        has_gradients |= path_of(session, role) != NULL;
+        has_gradients |= path_of(session, role) != nullptr;
     TRY(require_file(session, has_gradients ? ROLE_GRAD_OUTPUT : ROLE_OUTPUT));
     if (path_of(session, ROLE_GRAD_OUTPUT) && !has_gradients)
         TRY(require_file(session, ROLE_GRAD_INPUT));
@@ -84,12 +84,12 @@ static mycel_status read_inputs(session *session)
 
     spec->input = session->arrays[ROLE_INPUT].shape;
     spec->weight = session->arrays[ROLE_WEIGHT].shape;
-    spec->has_bias = path_of(session, ROLE_BIAS) != NULL;
-    spec->fusion.residual = path_of(session, ROLE_RESIDUAL) != NULL;
+    spec->has_bias = path_of(session, ROLE_BIAS) != nullptr;
+    spec->fusion.residual = path_of(session, ROLE_RESIDUAL) != nullptr;
     for (role role = ROLE_GAMMA; role <= ROLE_MOVING_VAR; role++)
         spec->folds_batchnorm |= spec->op == OP_CONV3D && path_of(session, role);
 
-    spec->pool.return_indices |= path_of(session, ROLE_INDICES) != NULL;
+    spec->pool.return_indices |= path_of(session, ROLE_INDICES) != nullptr;
     if (!option_value(&session->parsed, "dtype"))
         spec->dtype = session->arrays[ROLE_INPUT].dtype;
     return MYCEL_OK;
@@ -118,7 +118,7 @@ static mycel_status run_job(session *session, job *job, bool runs)
     bool is_wanted = job->spec.pass == MYCEL_FORWARD;
     for (role role = ROLE_GRAD_INPUT; role < ROLE_COUNT; role++) {
         if (!path_of(session, role))
-            job->arrays[role] = (host_array){0};
+            job->arrays[role] = (host_array){};
         is_wanted |= job_has(job, role);
     }
     for (role role = 0; role < ROLE_COUNT; role++)
@@ -149,7 +149,7 @@ static mycel_status run_pass(session *session, mycel_pass pass, bool runs)
         if (job.arrays[role].values && !kept->values)
             *kept = job.arrays[role];
         if (job.arrays[role].values == kept->values)
-            job.arrays[role].values = NULL;
+            job.arrays[role].values = nullptr;
     }
     myc_job_close(&job);
     return status;
@@ -245,7 +245,7 @@ static const spec_option options[] = {
     {"grad-beta", FOR_NORM, "FILE", "for beta"},
     DEVICE_OPTION,
     TUNING_OPTION,
-    {NULL},
+    {nullptr},
 };
 
 #define CONV_USAGE "--input FILE --weight FILE --output FILE [OPTIONS]"

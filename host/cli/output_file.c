@@ -61,7 +61,7 @@ mycel_status output_finish(output_file *file)
 {
     const bool failed = ferror(file->stream);
     const bool closed = fclose(file->stream) == 0;
-    file->stream = NULL;
+    file->stream = nullptr;
     return closed && !failed ? MYCEL_OK : cannot_write(file, MYCEL_ERROR_DRIVER);
 }
 
@@ -79,5 +79,5 @@ void output_discard(output_file *file)
         (void)fclose(file->stream);
     if (*file->temporary)
         (void)unlink(file->temporary);
-    *file = (output_file){0};
+    *file = (output_file){};
 }

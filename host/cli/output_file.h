@@ -5,7 +5,6 @@
 #include <mycel/status.h>
 
 #include <limits.h>
-#include <stdbool.h>
 #include <stdio.h>
 
 typedef struct output_file {

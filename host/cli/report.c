@@ -18,15 +18,17 @@ static format_fn *format_named(const char *name)
     for (int i = 0; i < COUNT_OF(formats); i++)
         if (strcasecmp(name, formats[i].name) == 0)
             return formats[i].write;
-    return NULL;
+    return nullptr;
 }
 
 static mycel_status add_file(const char *path, report *report)
 {
     const char *dot = strrchr(path, '.');
     report->paths[report->file_count] = path;
-    if (!dot || !(report->writers[report->file_count++] = format_named(dot + 1)))
+    report->writers[report->file_count] = dot ? format_named(dot + 1) : nullptr;
+    if (!report->writers[report->file_count])
         return REFUSE("--output is \"%s\"; it must end in .json, .csv or .html", path);
+    report->file_count++;
     output_file file;
     const mycel_status status = output_open(path, &file);
     output_discard(&file);
@@ -35,7 +37,7 @@ static mycel_status add_file(const char *path, report *report)
 
 mycel_status plan_report(const arguments *parsed, report *report)
 {
-    *report = (struct report){0};
+    *report = (struct report){};
     for (const given_option *option = parsed->options;
          option < parsed->options + parsed->option_count; option++) {
         format_fn *format = format_named(option->name);

@@ -21,10 +21,8 @@ mycel_status plan_report(const arguments *parsed, report *report);
 mycel_status write_report(const report *report, const json_t *runs, bool whole);
 
 #define REPORT_OPTIONS                                                                             \
-    {"json", FOR_ALL, NULL, "print JSON"}, {"csv", FOR_ALL, NULL, "print CSV"},                    \
-        {"html", FOR_ALL, NULL, "print a page with charts"},                                       \
-    {                                                                                              \
-        "output", FOR_ALL, "FILE", "also write a .json, .csv or .html file; may be repeated"       \
-    }
+    {"json", FOR_ALL, nullptr, "print JSON"}, {"csv", FOR_ALL, nullptr, "print CSV"},              \
+        {"html", FOR_ALL, nullptr, "print a page with charts"},                                    \
+        {"output", FOR_ALL, "FILE", "also write a .json, .csv or .html file; may be repeated"}
 
 #endif

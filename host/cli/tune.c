@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#define DEFAULT_BUDGET 20.0
+constexpr double DEFAULT_BUDGET = 20.0;
 
 static void print_result(const char *name, const char *layout, const mycel_tune_result *result)
 {
@@ -49,7 +49,7 @@ static mycel_status run(const command *command, int argc, char **argv)
 {
     static worklist list;
     arguments parsed;
-    mycel_context *context = NULL;
+    mycel_context *context = nullptr;
     double budget = DEFAULT_BUDGET;
     TRY(parse_arguments(command, argc, argv, 1, &parsed));
     if (option_value(&parsed, "budget"))
@@ -70,10 +70,10 @@ static mycel_status run(const command *command, int argc, char **argv)
 static const spec_option options[] = {
     WORKLIST_OPTIONS,
     {"budget", FOR_ALL, "SECONDS", "for each problem (default 20)"},
-    {"clblast", FOR_ALL, NULL, "search CLBlast's GEMM parameters; see MYCEL_TUNED_CLBLAST"},
+    {"clblast", FOR_ALL, nullptr, "search CLBlast's GEMM parameters; see MYCEL_TUNED_CLBLAST"},
     DEVICE_OPTION,
     TUNING_OPTION,
-    {NULL},
+    {nullptr},
 };
 
 const command tune_command = {

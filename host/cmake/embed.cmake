@@ -1,6 +1,6 @@
 # Writes OUTPUT, a C file that holds each kernel file under ROOT with its includes expanded, since
-# OpenCL compilers cannot read files from memory. Run with cmake -P.
-cmake_minimum_required(VERSION 3.18)
+# OpenCL compilers cannot read files from memory. Run with cmake -P, in OUTPUT's folder.
+cmake_minimum_required(VERSION 4.4)
 
 # Sets `text` to the file's text. A file that is listed in `seen` expands to nothing.
 function(expand name)
@@ -22,8 +22,7 @@ function(expand name)
     endforeach()
     set(text "#line 1 \"${name}\"\n${whole}")
   endif()
-  set(text "${text}" PARENT_SCOPE)
-  set(seen "${seen}" PARENT_SCOPE)
+  return(PROPAGATE text seen)
 endfunction()
 
 file(GLOB_RECURSE names RELATIVE "${ROOT}" "${ROOT}/*.cl")
@@ -37,12 +36,11 @@ foreach(name IN LISTS names)
   set(seen "")
   expand("${name}")
   string(MAKE_C_IDENTIFIER "${name}" identifier)
-  # Bytes, because C limits the length of a string literal.
-  string(HEX "${text}" hex)
-  string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
-  string(APPEND arrays "static const char ${identifier}[] = {${bytes}0};\n")
+  file(WRITE "expanded/${name}" "${text}")
+  string(APPEND arrays
+    "static const char ${identifier}[] = {\n#embed \"expanded/${name}\" suffix(, 0)\n};\n")
   string(APPEND rows "    {\"${name}\", ${identifier}},\n")
 endforeach()
 
 file(WRITE "${OUTPUT}" "#include \"runtime/program.h\"\n\n${arrays}\n"
-  "const embedded_file myc_kernel_files[] = {\n${rows}    {NULL, NULL},\n};\n")
+  "const embedded_file myc_kernel_files[] = {\n${rows}    {},\n};\n")

@@ -22,7 +22,7 @@ file(RELATIVE_PATH headers_from_libraries ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_I
 configure_file(host/cmake/mycel.pc.in mycel.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/mycel.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
-if(is_top_level)
+if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ DEB)
   set(CPACK_STRIP_FILES ON)
   set(CPACK_PACKAGE_CONTACT "The mycel project")

@@ -1,8 +1,9 @@
 # shellcheck shell=bash
 # Sourced by tests/run, bench/run and .ci/run, from the project's root.
 
-base_packages=(gcc libc6-dev make cmake pkg-config ocl-icd-opencl-dev pocl-opencl-icd
-    libclblast-dev libxxhash-dev libjansson-dev)
+# Debian 12 has neither GCC 16 nor CMake 4.4, which must already be on the path.
+base_packages=(libc6-dev make pkg-config ocl-icd-opencl-dev pocl-opencl-icd libclblast-dev
+    libxxhash-dev libjansson-dev)
 
 as_root() {
     if [[ $EUID -eq 0 ]]; then "$@"; else sudo "$@"; fi
@@ -34,6 +35,13 @@ install_conda_packages() {
     tool=$(command -v micromamba || command -v conda) || return
     echo "Installing into $folder: $*" >&2
     "$tool" create -y -q -p "$folder" -c conda-forge "$@" >&2
+}
+
+# Installs Python programs into build/tools/bin.
+install_python_tools() {
+    install_packages python3-venv
+    [[ -d build/tools ]] || python3 -m venv build/tools
+    build/tools/bin/pip install --quiet --disable-pip-version-check "$@" >&2
 }
 
 # Configures with the given CMake options, and builds, in a folder.

@@ -33,7 +33,7 @@ static mycel_status describe_task(const conv3d_call *call, mycel_pass pass, task
     task->problem.header.dtype = weight->dtype;
     task->problem.header.wide_index |= myc_needs_wide_index(described, COUNT_OF(described));
     task->problem.packs_per_call = !call->packings && pass != MYCEL_BACKWARD_WEIGHT;
-    task->problem.is_scaled = call->scales != NULL;
+    task->problem.is_scaled = call->scales != nullptr;
     return MYCEL_OK;
 }
 
@@ -57,15 +57,16 @@ static mycel_status run_phases(const conv3d_call *call, const plan *plan, conv3d
 {
     const conv3d_problem *problem = (const conv3d_problem *)plan->problem;
     const int64_t phases = phase_runs(&plan->recipe, &problem->header);
-    packing *held = plan->algorithm->pack ? call->packings : NULL;
+    packing *held = plan->algorithm->pack ? call->packings : nullptr;
     if (held)
         TRY(myc_packing_for(call->context, plan, held));
     const bool packs = held ? !held->is_current : plan->algorithm->pack && operands.output;
 
     for (int64_t number = 0; number < phases; number++) {
-        const device_span share = {held ? held->buffer : NULL, plan->recipe.held_bytes / phases *
-                                                                   number / (int64_t)sizeof(float)};
-        const device_span *packed = held ? &share : NULL;
+        const device_span share = {held ? held->buffer : nullptr, plan->recipe.held_bytes / phases *
+                                                                      number /
+                                                                      (int64_t)sizeof(float)};
+        const device_span *packed = held ? &share : nullptr;
         operands.phase = myc_phase(problem, number);
         if (packs)
             TRY(myc_plan_enqueue(call->context, plan, plan->algorithm->pack, &operands, packed));
@@ -83,11 +84,11 @@ static mycel_status run_task(const conv3d_call *call, const task *task,
 {
     const conv3d_problem *problem = &task->problem;
     const operation *operation = conv3d_operation((mycel_pass)problem->header.pass);
-    const plan *plan = NULL;
+    const plan *plan = nullptr;
     TRY(myc_plan_get(call->context, operation, problem, &task->choice, &plan));
     if (plan && !plan->recipe.joins_phases && myc_leaves_gaps(problem)) {
-        TRY(myc_call(call->context, &myc_conv3d_fill_operation, problem, &(choice){0},
-                     operands->output ? operands : NULL, NULL));
+        TRY(myc_call(call->context, &myc_conv3d_fill_operation, problem, &(choice){},
+                     operands->output ? operands : nullptr, nullptr));
         TRY(myc_plan_get(call->context, operation, problem, &task->choice, &plan));
     }
     myc_plan_report(operation, problem, plan, info);
@@ -104,8 +105,8 @@ static mycel_status sum_gradient(const conv3d_call *call, const task *task,
     problem.batch = task->problem.batch;
     myc_split_shape(&task->output.shape, 3, problem.header.channels_last, &problem.channels,
                     problem.size);
-    return myc_call(call->context, &myc_batchnorm_operation, &problem, &(choice){0}, operands,
-                    NULL);
+    return myc_call(call->context, &myc_batchnorm_operation, &problem, &(choice){}, operands,
+                    nullptr);
 }
 
 mycel_status myc_conv3d_prepare(const conv3d_call *call, mycel_pass pass, mycel_plan_info *info)
@@ -116,7 +117,7 @@ mycel_status myc_conv3d_prepare(const conv3d_call *call, mycel_pass pass, mycel_
     /* One call may or may not ask for a bias's gradient, so a refusal waits until it does. */
     const bool may_have_bias = pass == MYCEL_BACKWARD_WEIGHT && (call->bias || !call->packings);
     if (may_have_bias || (pass != MYCEL_FORWARD && call->params->fusion.residual)) {
-        const mycel_status status = sum_gradient(call, &task, NULL);
+        const mycel_status status = sum_gradient(call, &task, nullptr);
         TRY(status == MYCEL_ERROR_LIMIT ? MYCEL_OK : status);
     }
     return run_task(call, &task, &(conv3d_operands){.weight = call->weight}, info);
@@ -142,7 +143,7 @@ mycel_status myc_conv3d_forward(const conv3d_call *call, const mycel_tensor *res
     task.problem.header.wide_index |= myc_needs_wide_index(list, COUNT_OF(list));
     const conv3d_operands operands = {call->input, call->weight, call->bias,
                                       output,      residual,     call->scales};
-    return run_task(call, &task, &operands, NULL);
+    return run_task(call, &task, &operands, nullptr);
 }
 
 typedef struct backward {
@@ -192,9 +193,9 @@ static mycel_status take_steps(const backward *work, bool writes)
     const mycel_tensor *gradient = work->output_gradient;
     const bool transposed = call->params->transposed;
     const conv3d_operands nothing = {.weight = call->weight};
-    const conv3d_operands data = {gradient, call->weight, NULL, wanted->input, work->output};
+    const conv3d_operands data = {gradient, call->weight, nullptr, wanted->input, work->output};
     const conv3d_operands weight = {
-        transposed ? gradient : call->input, wanted->weight, NULL,
+        transposed ? gradient : call->input, wanted->weight, nullptr,
         transposed ? call->input : gradient, work->output,   .accumulate = wanted->accumulate};
     const batchnorm_operands sums = {
         .input = gradient,
@@ -203,11 +204,11 @@ static mycel_status take_steps(const backward *work, bool writes)
         .gradients = {.residual = wanted->residual, .beta = wanted->bias, wanted->accumulate}};
 
     if (wanted->input)
-        TRY(run_task(call, &work->data, writes ? &data : &nothing, NULL));
+        TRY(run_task(call, &work->data, writes ? &data : &nothing, nullptr));
     if (wanted->weight)
-        TRY(run_task(call, &work->weight, writes ? &weight : &nothing, NULL));
+        TRY(run_task(call, &work->weight, writes ? &weight : &nothing, nullptr));
     if (wanted->bias || wanted->residual)
-        TRY(sum_gradient(call, &work->weight, writes ? &sums : NULL));
+        TRY(sum_gradient(call, &work->weight, writes ? &sums : nullptr));
     return MYCEL_OK;
 }
 

@@ -40,7 +40,7 @@ mycel_status mycel_conv3d(mycel_context *context, const mycel_conv3d_params *par
                           const mycel_tensor *input, const mycel_tensor *weight,
                           const mycel_tensor *bias, const mycel_tensor *output)
 {
-    return mycel_conv3d_residual(context, params, input, weight, bias, NULL, output);
+    return mycel_conv3d_residual(context, params, input, weight, bias, nullptr, output);
 }
 
 mycel_status mycel_conv3d_residual(mycel_context *context, const mycel_conv3d_params *params,

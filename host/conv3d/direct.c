@@ -9,18 +9,16 @@
 #include <math.h>
 #include <string.h>
 
-enum {
-    MOST_ROWS = 8,     /* Each row's address takes a general register. */
-    BLOCK_TERMS = 512, /* Longer float32 sums break the accuracy contract. */
-    MOST_BOX_WIDTH = 256,
-    MOST_BOX_OUTPUTS = 2048,
-    MOST_BOX_CELLS = 1 << 16,
-    LEAST_SHEET = 25,
-    MOST_STEPPED_CHANNELS = 255,
-    MOST_JOINED = 64,
-    MOST_BUNDLE = 16,
-    FEW_CHANNELS = 7
-};
+constexpr int MOST_ROWS = 8;     /* Each row's address takes a general register. */
+constexpr int BLOCK_TERMS = 512; /* Longer float32 sums break the accuracy contract. */
+constexpr int MOST_BOX_WIDTH = 256;
+constexpr int MOST_BOX_OUTPUTS = 2048;
+constexpr int MOST_BOX_CELLS = 1 << 16;
+constexpr int LEAST_SHEET = 25;
+constexpr int MOST_STEPPED_CHANNELS = 255;
+constexpr int MOST_JOINED = 64;
+constexpr int MOST_BUNDLE = 16;
+constexpr int FEW_CHANNELS = 7;
 
 /* Whether each phase of each channel is a filter of its own. The phases must have the same taps,
  * since a weight of zero would spread a NaN. */
@@ -329,7 +327,7 @@ void myc_direct_launch(launcher *launcher, const lattice *lattice, const device_
            axes_arg(layout->box), int_arg(layout->slices), int_arg(space.patch_step),
            int_arg(space.sums_step),
            WORKSPACE_ARGS(launcher, DIRECT_WORKSPACE, space.total, fetch_lines(device)),
-           guard ? scratch_arg(launcher, guard->region) : buffer_arg(NULL),
+           guard ? scratch_arg(launcher, guard->region) : buffer_arg(nullptr),
            axes_arg(guard ? guard->tile : layout->box), axes_arg(shift));
 }
 
@@ -353,7 +351,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
                                    cycle_length(device) *
                                        (layout.cost + myc_packing_cycles(&lattice, packed, device)),
                                    device);
-    return NULL;
+    return nullptr;
 }
 
 static void pack(launcher *launcher, const void *problem, const recipe *recipe,
@@ -368,7 +366,7 @@ static void run(launcher *launcher, const void *problem, const recipe *recipe, c
     const lattice lattice = myc_lattice_of(problem);
     const int64_t *settings = recipe->settings;
     const direct_layout layout = {{settings[0], settings[1], settings[2]}, settings[3], 0};
-    myc_direct_launch(launcher, &lattice, &recipe->device, &layout, operands, NULL);
+    myc_direct_launch(launcher, &lattice, &recipe->device, &layout, operands, nullptr);
 }
 
 const algorithm myc_conv3d_direct = {"direct", plan, pack, run};

@@ -13,7 +13,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     const problem_header plain = {problem->header.dtype, problem->header.channels_last};
     myc_set_kernel(recipe, 0, myc_add_program(recipe, "conv3d/fill.cl", &plain), "fill",
                    device->is_cpu ? 1 : plain_group_size(device));
-    return NULL;
+    return nullptr;
 }
 
 static void run(launcher *launcher, const void *opaque, const recipe *recipe, const void *tensors)
@@ -33,7 +33,7 @@ static void describe(const void *problem, char *text, size_t capacity)
     myc_conv3d_operation.describe(problem, text, capacity);
 }
 
-static const algorithm fill = {"fill", plan, NULL, run};
-static const algorithm *const algorithms[] = {&fill, NULL};
+static const algorithm fill = {"fill", plan, nullptr, run};
+static const algorithm *const algorithms[] = {&fill, nullptr};
 
 const operation myc_conv3d_fill_operation = {sizeof(conv3d_problem), algorithms, describe};

@@ -19,12 +19,10 @@ enum {
     TEMPORARY
 };
 
-enum {
-    MOST_TERMS = 512, /* Longer float32 sums break the accuracy contract. */
-    MOST_FILTERS = 1024,
-    MOST_PLACES = 1 << 16,
-    STEP = 64, /* CLBlast need not pad multiples of its tiles. */
-};
+constexpr int MOST_TERMS = 512; /* Longer float32 sums break the accuracy contract. */
+constexpr int MOST_FILTERS = 1024;
+constexpr int MOST_PLACES = 1 << 16;
+constexpr int STEP = 64; /* CLBlast need not pad multiples of its tiles. */
 
 static void size_scratch(recipe *recipe, const int64_t sizes[3])
 {
@@ -73,7 +71,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     myc_set_kernel(recipe, STAGE_WEIGHTS, program, "stage_weights", plain_group_size(device));
     myc_set_kernel(recipe, FINISH, program, "finish", plain_group_size(device));
     recipe->cost = cost_of_rank(RANK_GEMM, device);
-    return NULL;
+    return nullptr;
 }
 
 /* One product's part of the problem. */
@@ -163,11 +161,11 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
     const int64_t stretch = reads_input_in_place(problem) && !problem->header.channels_last
                                 ? volume_of(problem->window.output)
                                 : conv3d_places(problem);
-    for (slab slab = {0}; slab.first_place < conv3d_places(problem);
+    for (slab slab = {}; slab.first_place < conv3d_places(problem);
          slab.first_place += slab.places) {
         slab.places = min64(recipe->settings[PLACES], stretch - slab.first_place % stretch);
         run_places(launcher, problem, recipe->settings, operands, slab);
     }
 }
 
-const algorithm myc_conv3d_gemm = {"gemm", plan, NULL, run};
+const algorithm myc_conv3d_gemm = {"gemm", plan, nullptr, run};

@@ -6,7 +6,7 @@ const char *myc_gpu_refusal(const conv3d_problem *problem)
         return "a padded size is above 2^30";
     if (conv3d_terms(problem) > 1 << 17)
         return "an output has more than 2^17 terms";
-    return NULL;
+    return nullptr;
 }
 
 program_spec *myc_add_term_program(recipe *recipe, const char *file, const conv3d_problem *problem,
@@ -23,10 +23,8 @@ program_spec *myc_add_term_program(recipe *recipe, const char *file, const conv3
     return program;
 }
 
-void myc_pack_terms(launcher *launcher, const void *problem, const recipe *recipe,
-                    const void *opaque)
+void myc_pack_terms(launcher *launcher, const void *, const recipe *recipe, const void *opaque)
 {
-    (void)problem;
     const conv3d_operands *operands = opaque;
     LAUNCH(launcher, PACK_TERMS, recipe->packed_bytes / (int64_t)sizeof(float),
            PACK_ARGS(launcher, operands));

@@ -19,9 +19,7 @@ static inline double cost_of_rank(gpu_rank rank, const device_facts *device)
 }
 
 /* Even a small layer must give every compute unit of a large GPU some work. */
-enum {
-    LEAST_WORK_GROUPS = 64
-};
+constexpr int LEAST_WORK_GROUPS = 64;
 
 /* Why a kernel with 32-bit coordinates and one work-item's sum over all terms cannot take the
  * problem, or NULL. */

@@ -13,11 +13,9 @@ enum {
 enum {
     MULTIPLY = FIRST_FREE_KERNEL
 };
-enum {
-    LEAST_STEP_TERMS = 16,
-    BLOCK_TERMS = 512,
-    MOST_SUMS = 64
-};
+constexpr int LEAST_STEP_TERMS = 16;
+constexpr int BLOCK_TERMS = 512;
+constexpr int MOST_SUMS = 64;
 
 static int64_t tile_places(const int64_t *settings)
 {
@@ -100,7 +98,7 @@ static const char *plan_with(const conv3d_problem *problem, const device_facts *
         settings[ITEM_PLACES] * settings[ITEM_FILTERS] * conv3d_terms(problem);
     const bool suits_device = uses_local == device->prefers_local_memory;
     recipe->cost = cost_of_rank(suits_device ? RANK_NEXT_BEST : RANK_LAST, device);
-    return NULL;
+    return nullptr;
 }
 
 static const char *plan_local(const void *problem, const device_facts *device, recipe *recipe)

@@ -6,11 +6,9 @@ enum {
     PACK,
     RUN
 };
-enum {
-    MOST_TERMS = 1024,
-    MOST_WIDTH = 128,
-    MOST_DEPTH = 16
-};
+constexpr int MOST_TERMS = 1024;
+constexpr int MOST_WIDTH = 128;
+constexpr int MOST_DEPTH = 16;
 
 /* Whether two rows of outputs can share their input's loads: the registers must hold both rows'
  * sums and taps. */
@@ -93,7 +91,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     const double cycles = (double)(conv3d_places(problem) * lane_blocks(problem, device)) *
                           ((double)terms * 0.85 / lanes_used + 8) / (double)device->compute_units;
     recipe->cost = myc_call_cycles(&lattice, cycles, device);
-    return NULL;
+    return nullptr;
 }
 
 static void pack(launcher *launcher, const void *problem, const recipe *recipe, const void *opaque)

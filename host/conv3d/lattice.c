@@ -38,10 +38,8 @@ lattice myc_lattice_of(const conv3d_problem *problem)
 
 const char *myc_lattice_refusal(const lattice *lattice, const device_facts *device)
 {
-    enum {
-        MOST_STEP = 1024,
-        MOST_KERNEL = 32
-    };
+    constexpr int MOST_STEP = 1024;
+    constexpr int MOST_KERNEL = 32;
     const conv3d_problem *problem = &lattice->problem;
     if (!device->is_cpu)
         return "the device is not a CPU";
@@ -55,7 +53,7 @@ const char *myc_lattice_refusal(const lattice *lattice, const device_facts *devi
         return "a padded size is above 2^30";
     if (max64(problem->in_channels, problem->out_channels) > MOST_GROUP_CHANNELS)
         return "a group has more than 32768 channels";
-    return NULL;
+    return nullptr;
 }
 
 int64_t myc_lattice_boxes(const lattice *lattice, const int64_t size[3])
@@ -132,7 +130,7 @@ bool myc_lattice_streams(const lattice *lattice, const device_facts *device)
 register_tile myc_register_tile(int64_t out_channels, const device_facts *device, int64_t most_rows)
 {
     const int64_t vectors = ceil_div(out_channels, device->vector_width);
-    register_tile best = {0};
+    register_tile best = {};
     double best_cost = 0;
     /* Three vectors would leave a quarter of two panels empty. */
     const int64_t most_columns =

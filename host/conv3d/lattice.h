@@ -6,9 +6,7 @@
 #include "conv3d/problem.h"
 #include "runtime/launch.h"
 
-enum {
-    MOST_GROUP_CHANNELS = 1 << 15
-};
+constexpr int MOST_GROUP_CHANNELS = 1 << 15;
 
 typedef struct lattice {
     conv3d_problem problem; /* Restated so that its rows are long and its cells all used. */
@@ -70,9 +68,7 @@ static inline int64_t lane_blocks(const conv3d_problem *problem, const device_fa
                     device->vector_width / max64(problem->in_channels, problem->out_channels));
 }
 
-enum {
-    MOST_TILE_ROWS = 12
-};
+constexpr int MOST_TILE_ROWS = 12;
 
 typedef struct register_tile {
     int64_t rows, columns; /* Positions, and vectors of output channels. */
@@ -84,7 +80,7 @@ register_tile myc_register_tile(int64_t out_channels, const device_facts *device
 
 /* Prices in core cycles. They are typical of AVX2 and AVX-512 server cores, and only need to rank
  * the candidates. */
-#define LAUNCH_CYCLES 40000
+constexpr int LAUNCH_CYCLES = 40000;
 
 /* One vector's, in the register tile. */
 static inline double fma_cycles(const device_facts *device)

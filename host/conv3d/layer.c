@@ -29,7 +29,7 @@ static mycel_status copy_weights(mycel_conv3d_layer *layer, const mycel_tensor *
     TRY(myc_tensor_copy(layer->context, weight, &layer->weight));
     if (bias)
         TRY(myc_tensor_copy(layer->context, bias, &layer->bias));
-    layer->has_bias = bias != NULL;
+    layer->has_bias = bias != nullptr;
     return MYCEL_OK;
 }
 
@@ -54,8 +54,8 @@ static mycel_status set_up(mycel_conv3d_layer *layer, const mycel_tensor *weight
         TRY(myc_choice_parse(&myc_conv3d_operation, layer->params.algorithm, &choice));
     const int64_t channels = myc_conv3d_output_channels(&layer->params, &weight->shape);
     TRY(myc_check_fits(layer->context, "weight", weight->dtype, &weight->shape));
-    TRY(mycel_tensor_create(layer->context, weight->dtype, weight->shape, NULL, &layer->weight));
-    TRY(mycel_tensor_create(layer->context, weight->dtype, MYCEL_SHAPE(channels), NULL,
+    TRY(mycel_tensor_create(layer->context, weight->dtype, weight->shape, nullptr, &layer->weight));
+    TRY(mycel_tensor_create(layer->context, weight->dtype, MYCEL_SHAPE(channels), nullptr,
                             &layer->bias));
     return mycel_conv3d_layer_set_weights(layer, weight, bias);
 }
@@ -65,7 +65,7 @@ mycel_status mycel_conv3d_layer_create(mycel_context *context, const mycel_conv3
                                        mycel_conv3d_layer **layer)
 {
     REQUIRE(layer);
-    *layer = NULL;
+    *layer = nullptr;
     REQUIRE(context);
     TRY(myc_conv3d_check_weights(params, weight, bias));
     const size_t name_bytes = params->algorithm ? strlen(params->algorithm) + 1 : 0;
@@ -99,7 +99,7 @@ mycel_status mycel_conv3d_layer_fold_batchnorm(mycel_conv3d_layer *layer,
                                                const mycel_batchnorm_layer *norm)
 {
     REQUIRE(layer);
-    mycel_tensor scales = {0};
+    mycel_tensor scales = {};
     if (norm && layer->params.transposed)
         return REFUSE("the layer is transposed; it must not be, to fold a batch norm in");
     if (norm)
@@ -130,7 +130,7 @@ static conv3d_call begin_call(mycel_conv3d_layer *layer, const mycel_tensor *inp
                          .params = &layer->params,
                          .input = input,
                          .weight = &layer->weight,
-                         .bias = layer->has_bias ? &layer->bias : NULL,
+                         .bias = layer->has_bias ? &layer->bias : nullptr,
                          .scales = layer->scales.buffer,
                          .packings = layer->packings};
 }
@@ -146,7 +146,7 @@ mycel_status mycel_conv3d_layer_prepare(mycel_conv3d_layer *layer, mycel_pass pa
 mycel_status mycel_conv3d_layer_forward(mycel_conv3d_layer *layer, const mycel_tensor *input,
                                         const mycel_tensor *output)
 {
-    return mycel_conv3d_layer_forward_residual(layer, input, NULL, output);
+    return mycel_conv3d_layer_forward_residual(layer, input, nullptr, output);
 }
 
 mycel_status mycel_conv3d_layer_forward_residual(mycel_conv3d_layer *layer,

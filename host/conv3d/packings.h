@@ -4,9 +4,7 @@
 
 #include "runtime/plan.h"
 
-enum {
-    MAX_PACKINGS = 6
-};
+constexpr int MAX_PACKINGS = 6;
 
 typedef struct packing {
     cl_mem buffer; /* NULL in an unused slot. */

@@ -123,7 +123,7 @@ conv3d_phase myc_phase(const conv3d_problem *problem, int64_t number)
 {
     const window *whole = &problem->whole;
     const window *window = &problem->window;
-    conv3d_phase phase = {0};
+    conv3d_phase phase = {};
     for (int axis = 0; axis < 3; axis++) {
         axis_phase along = {window->kernel[axis], window->output[axis], window->before[axis]};
         if (problem->is_flipped && !problem->is_joined)

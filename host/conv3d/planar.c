@@ -13,12 +13,10 @@ enum {
 enum {
     WORKSPACE
 };
-enum {
-    BLOCK_TERMS = 512,
-    MOST_TAPS = 1024,
-    MOST_COLUMNS = 8,
-    MOST_VECTORS = 16
-};
+constexpr int BLOCK_TERMS = 512;
+constexpr int MOST_TAPS = 1024;
+constexpr int MOST_COLUMNS = 8;
+constexpr int MOST_VECTORS = 16;
 
 /* The rows of outputs that go together. One filter would otherwise load a vector for each product.
  */
@@ -146,7 +144,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     myc_define(program, "BLOCK_CHANNELS", max64(BLOCK_TERMS / conv3d_taps(problem), 1));
     myc_set_kernel(recipe, PACK, program, "pack_planar", 1);
     myc_set_kernel(recipe, RUN, program, "planar", 1);
-    return NULL;
+    return nullptr;
 }
 
 static void pack(launcher *launcher, const void *opaque, const recipe *recipe, const void *tensors)

@@ -11,13 +11,12 @@ enum {
 enum {
     WORKSPACE
 };
-enum {
-    STRIP_BYTES = 16384, /* Of a block of channels, which should stay in the inner cache. */
-    FEWEST_STREAMS = 8,
-    MOST_BLOCKS = 128, /* Longer float32 sums of them would lose accuracy. */
-    MOST_STRIPS = 256,
-    UNITS_PER_WORKER = 32
-};
+/* Of a block of channels, which should stay in the inner cache. */
+constexpr int STRIP_BYTES = 16384;
+constexpr int FEWEST_STREAMS = 8;
+constexpr int MOST_BLOCKS = 128; /* Longer float32 sums of them would lose accuracy. */
+constexpr int MOST_STRIPS = 256;
+constexpr int UNITS_PER_WORKER = 32;
 
 typedef struct scheme {
     register_tile tile; /* Its rows are filters here, and its columns are vectors of places. */
@@ -100,7 +99,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     myc_define(program, "BLOCK_CHANNELS", s.block_channels);
     myc_set_kernel(recipe, PACK, program, "pack_pointwise", 1);
     myc_set_kernel(recipe, RUN, program, "pointwise", 1);
-    return NULL;
+    return nullptr;
 }
 
 static void pack(launcher *launcher, const void *problem, const recipe *recipe, const void *opaque)

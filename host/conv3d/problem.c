@@ -176,7 +176,7 @@ static void describe(const void *opaque, char *text, size_t capacity)
                myc_shape_text(&input).text, myc_shape_text(&weight).text);
     myc_describe_window(whole, text, capacity);
 
-    int64_t output_padding[3] = {0};
+    int64_t output_padding[3] = {};
     for (int axis = 0; axis < 3 && transposed; axis++)
         output_padding[axis] = whole->input[axis] - transposed_size(whole, axis);
     myc_describe_axes("output-padding", output_padding, 3, 0, text, capacity);
@@ -195,9 +195,7 @@ static void add_outputs(window *window, int axis, int64_t count)
 
 static void make_typical(void *opaque)
 {
-    enum {
-        TYPICAL_OUTPUTS = 32
-    };
+    constexpr int TYPICAL_OUTPUTS = 32;
     conv3d_problem *problem = opaque;
     problem->batch = 1;
     problem->packs_per_call = problem->header.pass != MYCEL_BACKWARD_WEIGHT;
@@ -221,12 +219,12 @@ static const algorithm *const algorithms[] = {
     &myc_conv3d_implicit_local,
     &myc_conv3d_implicit_cached,
     &myc_conv3d_gemm,
-    NULL,
+    nullptr,
 };
 
 static const algorithm *const weight_algorithms[] = {
     &myc_weight_winograd, &myc_weight_direct, &myc_weight_swapped, &myc_weight_pointwise,
-    &myc_weight_lanewise, &myc_weight_split,  &myc_weight_gemm,    NULL,
+    &myc_weight_lanewise, &myc_weight_split,  &myc_weight_gemm,    nullptr,
 };
 
 const operation myc_conv3d_operation = {sizeof(conv3d_problem), algorithms, describe, make_typical};

@@ -9,12 +9,10 @@ enum {
 enum {
     SLIDE = FIRST_FREE_KERNEL
 };
-enum {
-    MOST_TERMS = 1100,
-    MOST_SPAN = 32,
-    MOST_SUMS = 64,
-    MOST_THIN_CHANNELS = 8
-};
+constexpr int MOST_TERMS = 1100;
+constexpr int MOST_SPAN = 32;
+constexpr int MOST_SUMS = 64;
+constexpr int MOST_THIN_CHANNELS = 8;
 
 static int64_t span_of(const window *window, int64_t run)
 {
@@ -54,7 +52,7 @@ static const char *plan_with(const conv3d_problem *problem, const device_facts *
     myc_set_kernel(recipe, SLIDE, program, "sliding", plain_group_size(device));
     recipe->kernels[SLIDE].item_work = 4 * settings[RUN] * settings[ITEM_FILTERS] * terms;
     recipe->cost = cost_of_rank(rank, device);
-    return NULL;
+    return nullptr;
 }
 
 static bool is_depthwise(const conv3d_problem *problem)

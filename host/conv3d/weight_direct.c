@@ -8,14 +8,12 @@
 #include <math.h>
 #include <string.h>
 
-enum {
-    MOST_ROWS = 8,          /* Each row's address takes a general register. */
-    GRADIENT_BYTES = 28672, /* Of a box's panel, which should stay in the inner cache. */
-    ROUND_CHANNELS = 256,
-    MOST_ROOM = 1 << 24
-};
+constexpr int MOST_ROWS = 8;          /* Each row's address takes a general register. */
+constexpr int GRADIENT_BYTES = 28672; /* Of a box's panel, which should stay in the inner cache. */
+constexpr int ROUND_CHANNELS = 256;
+constexpr int MOST_ROOM = 1 << 24;
 
-#define MEASURED_OVER_MODELLED 1.1 /* Beside Winograd's model. */
+constexpr double MEASURED_OVER_MODELLED = 1.1; /* Beside Winograd's model. */
 
 /* The parts of a worker's memory, in the order of an int3's z, y and x. */
 enum {
@@ -210,7 +208,7 @@ static const char *plan_either(const conv3d_problem *problem, bool is_swapped,
     myc_set_kernel(recipe, SUM_PART, program, "weight_direct", 1);
     if (recipe->settings[PARTS] > 1)
         add_join(recipe, program, problem, recipe->settings[PARTS]);
-    return NULL;
+    return nullptr;
 }
 
 static const char *plan(const void *problem, const device_facts *device, recipe *recipe)
@@ -234,7 +232,7 @@ static void run(launcher *launcher, const void *problem, const recipe *recipe, c
         launch_join(launcher, problem, recipe, operands, parts, operands->accumulate);
 }
 
-const algorithm myc_weight_direct = {"direct", plan, NULL, run};
+const algorithm myc_weight_direct = {"direct", plan, nullptr, run};
 
 static conv3d_problem swap_channels(const conv3d_problem *problem)
 {
@@ -264,4 +262,4 @@ static void run_swapped(launcher *launcher, const void *problem, const recipe *r
     run(launcher, &swapped, recipe, &operands);
 }
 
-const algorithm myc_weight_swapped = {"swapped", plan_swapped, NULL, run_swapped};
+const algorithm myc_weight_swapped = {"swapped", plan_swapped, nullptr, run_swapped};

@@ -66,7 +66,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     myc_set_kernel(recipe, JOIN_PRODUCTS, program, "join_products", plain_group_size(device));
     recipe->kernels[JOIN_PRODUCTS].item_work = LOAD_WORK * sizes[PRODUCTS];
     recipe->cost = cost_of_rank(RANK_GEMM, device);
-    return NULL;
+    return nullptr;
 }
 
 /* One batch's part of the problem. */
@@ -133,4 +133,4 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
     }
 }
 
-const algorithm myc_weight_gemm = {"gemm", plan, NULL, run};
+const algorithm myc_weight_gemm = {"gemm", plan, nullptr, run};

@@ -3,15 +3,11 @@
 #include "conv3d/lattice.h"
 #include "conv3d/weight_parts.h"
 
-enum {
-    PARTS = 2
-};
-enum {
-    MOST_WIDTH = 64,
-    MOST_DEPTH = 4,
-    MOST_OUTPUTS = 2048, /* In a box: longer float32 sums break the accuracy contract. */
-    MOST_TERMS = 1024
-};
+constexpr int PARTS = 2;
+constexpr int MOST_WIDTH = 64;
+constexpr int MOST_DEPTH = 4;
+constexpr int MOST_OUTPUTS = 2048; /* In a box: longer float32 sums break the accuracy contract. */
+constexpr int MOST_TERMS = 1024;
 
 static void box_of(const lattice *lattice, const int64_t *settings, int64_t box[3])
 {
@@ -71,7 +67,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     recipe->cost = (double)(conv3d_places(problem) * lane_blocks(problem, device)) *
                    ((double)conv3d_terms(problem) * 0.8 + 7 * gathered) /
                    (double)workers_of(recipe);
-    return NULL;
+    return nullptr;
 }
 
 static void run(launcher *launcher, const void *problem, const recipe *recipe, const void *opaque)
@@ -89,4 +85,4 @@ static void run(launcher *launcher, const void *problem, const recipe *recipe, c
         launch_join(launcher, problem, recipe, operands, parts, operands->accumulate);
 }
 
-const algorithm myc_weight_lanewise = {"lanewise", plan, NULL, run};
+const algorithm myc_weight_lanewise = {"lanewise", plan, nullptr, run};

@@ -9,14 +9,12 @@ enum {
     VECTORS,
     PARTS
 };
-enum {
-    MOST_COLUMNS = 3,
-    HELD_BYTES = 20480, /* They should stay in the inner cache. */
-    FEWEST_VECTORS = 8,
-    MOST_VECTORS = 64,
-    MOST_PIECES = 1024, /* In a part: longer float32 sums break the accuracy contract. */
-    MOST_CHANNELS = 512
-};
+constexpr int MOST_COLUMNS = 3;
+constexpr int HELD_BYTES = 20480; /* They should stay in the inner cache. */
+constexpr int FEWEST_VECTORS = 8;
+constexpr int MOST_VECTORS = 64;
+constexpr int MOST_PIECES = 1024; /* In a part: longer float32 sums break the accuracy contract. */
+constexpr int MOST_CHANNELS = 512;
 
 /* The smaller tensor is the one copied, unless the gradient must be, to go through a gate. */
 static bool holds_input(const conv3d_problem *problem)
@@ -98,7 +96,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     recipe->scratch_bytes[PART_WORKSPACE] =
         workers_of(problem, recipe) * workspace_of(&s, recipe) * vector_bytes(device);
     recipe->cost = cycles_of(problem, &s, recipe, pieces);
-    return NULL;
+    return nullptr;
 }
 
 static void run(launcher *launcher, const void *opaque, const recipe *recipe, const void *tensors)
@@ -115,4 +113,4 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
         launch_join(launcher, problem, recipe, operands, parts, operands->accumulate);
 }
 
-const algorithm myc_weight_pointwise = {"pointwise", plan, NULL, run};
+const algorithm myc_weight_pointwise = {"pointwise", plan, nullptr, run};

@@ -2,9 +2,7 @@
 
 #include <string.h>
 
-enum {
-    MOST_SLICE_VECTORS = 64
-};
+constexpr int MOST_SLICE_VECTORS = 64;
 
 static void consider(const slicing_search *search, const int64_t settings[SETTING_COUNT],
                      recipe *best)

@@ -14,10 +14,8 @@ enum {
     CHANNEL_SLICES,
     SETTING_COUNT
 };
-enum {
-    MOST_BLOCK = 256,
-    SUMMED_BLOCKS = 32
-};
+constexpr int MOST_BLOCK = 256;
+constexpr int SUMMED_BLOCKS = 32;
 
 typedef struct slicing_price {
     double cycles;

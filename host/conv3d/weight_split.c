@@ -7,13 +7,12 @@ enum {
     ITEM_FILTERS,
     PARTS
 };
-enum {
-    RUN = 4,
-    MOST_RUNS = 256, /* Of one work-item: longer float32 sums break the accuracy contract. */
-    MOST_PARTS = 2048,
-    MOST_SIDE = 8,
-    ITEMS_PER_UNIT = 4096
-};
+constexpr int RUN = 4;
+/* Of one work-item: longer float32 sums break the accuracy contract. */
+constexpr int MOST_RUNS = 256;
+constexpr int MOST_PARTS = 2048;
+constexpr int MOST_SIDE = 8;
+constexpr int ITEMS_PER_UNIT = 4096;
 
 static int64_t item_taps(const conv3d_problem *problem)
 {
@@ -61,7 +60,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     add_join(recipe, program, problem, settings[PARTS]);
     const bool is_thin = problem->in_channels <= device->family->thin_channels;
     recipe->cost = cost_of_rank(is_thin ? RANK_OWN_SHAPE : RANK_NEXT_BEST, device);
-    return NULL;
+    return nullptr;
 }
 
 static void run(launcher *launcher, const void *opaque, const recipe *recipe, const void *tensors)
@@ -79,4 +78,4 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
     }
 }
 
-const algorithm myc_weight_split = {"split", plan, NULL, run};
+const algorithm myc_weight_split = {"split", plan, nullptr, run};

@@ -126,7 +126,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     myc_set_kernel(recipe, SUM_PART, program, "weight_winograd", 1);
     if (s.parts > 1)
         add_join(recipe, program, problem, s.parts);
-    return NULL;
+    return nullptr;
 }
 
 static void run(launcher *launcher, const void *problem, const recipe *recipe, const void *opaque)
@@ -144,4 +144,4 @@ static void run(launcher *launcher, const void *problem, const recipe *recipe, c
         launch_join(launcher, problem, recipe, operands, s.parts, operands->accumulate);
 }
 
-const algorithm myc_weight_winograd = {"winograd", plan, NULL, run, .compiled_settings = 3};
+const algorithm myc_weight_winograd = {"winograd", plan, nullptr, run, .compiled_settings = 3};

@@ -23,10 +23,8 @@ enum {
     THRESHOLDS
 };
 
-enum {
-    MOST_BLOCK = 256,
-    BLOCK_TERMS = 64,
-};
+constexpr int MOST_BLOCK = 256;
+constexpr int BLOCK_TERMS = 64;
 
 /* Beside the direct kernels. The transforms weigh more where multiply-adds are wide. */
 static double measured_over_modelled(const device_facts *device)
@@ -303,7 +301,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     const double cycles = measured_over_modelled(device) * search.best_cost + repairs +
                           myc_packing_cycles(&lattice, repair_packed, device);
     recipe->cost = myc_call_cycles(&lattice, cycle_length(device) * cycles + LAUNCH_CYCLES, device);
-    return NULL;
+    return nullptr;
 }
 
 static device_span transformed_span(const launcher *launcher, const lattice *lattice,

@@ -4,9 +4,7 @@
 #include "conv3d/phases.h"
 #include "conv3d/winograd_tile.h"
 
-enum {
-    SLAB = 3
-};
+constexpr int SLAB = 3;
 enum {
     TRANSFORM_WEIGHTS,
     TRANSFORM_INPUT,
@@ -24,12 +22,11 @@ enum {
     TEMPORARY
 };
 
-enum {
-    BLOCK_CHANNELS = 128, /* Longer sums break the accuracy contract. */
-    MOST_SLAB = 4096,
-    FEW_TILES = 64, /* Below this, large tiles' weights cost more than their arithmetic saves. */
-    BLOCK_ALIGNMENT = 1024, /* In floats: each block of weights can be a sub-buffer. */
-};
+constexpr int BLOCK_CHANNELS = 128; /* Longer sums break the accuracy contract. */
+constexpr int MOST_SLAB = 4096;
+/* Below this, large tiles' weights cost more than their arithmetic saves. */
+constexpr int FEW_TILES = 64;
+constexpr int BLOCK_ALIGNMENT = 1024; /* In floats: each block of weights can be a sub-buffer. */
 
 static int64_t points_of(const lattice *lattice, const int64_t tile[3], int64_t points[3])
 {
@@ -58,7 +55,7 @@ static const char *choose_tile(const lattice *lattice, int64_t tile[3])
         if (tile[axis] > most || (tile[axis] == 1 && most > 1))
             return "a tile's side must be 1 for one tap, and else from 2 to 7 less the taps";
     }
-    return volume_of(tile) == 1 ? "the window is 1x1x1" : NULL;
+    return volume_of(tile) == 1 ? "the window is 1x1x1" : nullptr;
 }
 
 static void size_scratch(recipe *recipe, const conv3d_problem *problem, int64_t points)
@@ -108,7 +105,9 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     const lattice lattice = myc_lattice_of(opaque);
     const conv3d_problem *problem = &lattice.problem;
     const char *refusal = myc_gpu_refusal(problem);
-    if (refusal || (refusal = choose_tile(&lattice, recipe->settings)))
+    if (!refusal)
+        refusal = choose_tile(&lattice, recipe->settings);
+    if (refusal)
         return refusal;
     if (problem->out_channels > 1 << 16 || volume_of(problem->window.dilation) > 1 << 20)
         return "a group has more than 65536 filters, or the dilation is too large";
@@ -132,7 +131,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     recipe->kernels[MEASURE_CELLS].item_work = LOAD_WORK * problem->in_channels;
     recipe->kernels[FINISH].item_work = 2 * conv3d_terms(problem);
     recipe->cost = cost_of_rank(is_default(problem, device) ? RANK_WINOGRAD : RANK_LAST, device);
-    return NULL;
+    return nullptr;
 }
 
 static void pack(launcher *launcher, const void *opaque, const recipe *recipe, const void *tensors)
@@ -197,7 +196,7 @@ static void run(launcher *launcher, const void *problem, const recipe *recipe, c
 {
     const lattice lattice = myc_lattice_of(problem);
     const int64_t tiles = myc_lattice_boxes(&lattice, recipe->settings);
-    for (slab slab = {0}; slab.group < lattice.problem.groups; slab.group++)
+    for (slab slab = {}; slab.group < lattice.problem.groups; slab.group++)
         for (slab.first_tile = 0; slab.first_tile < tiles; slab.first_tile += slab.tiles) {
             slab.tiles = min64(recipe->settings[SLAB], tiles - slab.first_tile);
             run_slab(launcher, &lattice, recipe->settings, operands, &slab);

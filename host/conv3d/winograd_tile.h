@@ -4,10 +4,8 @@
 
 #include "conv3d/lattice.h"
 
-enum {
-    MOST_POINTS = 6, /* Along an axis. More break the accuracy contract. */
-    TILE_SIZES = 5 * 5 * 5
-};
+constexpr int MOST_POINTS = 6; /* Along an axis. More break the accuracy contract. */
+constexpr int TILE_SIZES = 5 * 5 * 5;
 
 typedef struct winograd_tile {
     int64_t size[3], points[3], folds[3];

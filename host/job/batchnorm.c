@@ -43,9 +43,9 @@ static mycel_status open(job *job)
     TRY(myc_job_create_norm(job, job->spec.norm));
     TRY(mycel_batchnorm_layer_set_training(job->norm, job->spec.training));
     TRY(mycel_batchnorm_layer_parameter(job->norm, MYCEL_MOVING_MEAN,
-                                        &job->tensors[ROLE_NEW_MOVING_MEAN], NULL));
+                                        &job->tensors[ROLE_NEW_MOVING_MEAN], nullptr));
     TRY(mycel_batchnorm_layer_parameter(job->norm, MYCEL_MOVING_VARIANCE,
-                                        &job->tensors[ROLE_NEW_MOVING_VAR], NULL));
+                                        &job->tensors[ROLE_NEW_MOVING_VAR], nullptr));
     return mycel_batchnorm_layer_prepare(job->norm, job->spec.pass, tensor_for(job, ROLE_INPUT),
                                          &job->plan);
 }
@@ -74,9 +74,9 @@ static mycel_status verify_moving(const job *job, role old_role, role new_role,
 {
     const bool updates = myc_job_uses_batch_statistics(job) && job->spec.pass == MYCEL_FORWARD;
     const double momentum = updates ? job->spec.norm.momentum : 1;
-    for (comparison walk = myc_compare(job, new_role, &(check_terms){0}, 1);
+    for (comparison walk = myc_compare(job, new_role, &(check_terms){}, 1);
          myc_compare_next(&walk);) {
-        const exact_statistics *batch = updates ? &channels[walk.index] : &(exact_statistics){0};
+        const exact_statistics *batch = updates ? &channels[walk.index] : &(exact_statistics){};
         const double kept = momentum * job->arrays[old_role].values[walk.index];
         const bool is_mean = old_role == ROLE_MOVING_MEAN;
         const double added = (1 - momentum) * (is_mean ? batch->mean : batch->unbiased_variance);
@@ -90,9 +90,7 @@ static mycel_status verify_moving(const job *job, role old_role, role new_role,
     return MYCEL_OK;
 }
 
-enum {
-    ELEMENT_WORK = 64
-};
+constexpr int ELEMENT_WORK = 64;
 
 static double deviation_of(const job *job, const exact_statistics *channel)
 {
@@ -167,7 +165,7 @@ static mycel_status verify_gated(const job *job, const check_terms *terms,
         sums[c] =
             (exact_gradients){products / deviation_of(job, &channels[c]), plain[0], sqrt(plain[1])};
     }
-    comparison walk = myc_compare(job, ROLE_GRAD_GAMMA, &(check_terms){0}, 1);
+    comparison walk = myc_compare(job, ROLE_GRAD_GAMMA, &(check_terms){}, 1);
     while (myc_compare_next(&walk))
         TRY(myc_expect_near(&walk, sums[walk.index].gamma,
                             4 * mean_error(job, &channels[walk.index]) * sums[walk.index].norm));
@@ -179,7 +177,7 @@ static mycel_status verify_gated(const job *job, const check_terms *terms,
 static mycel_status verify_gradients(const job *job, const check_terms *terms,
                                      const exact_statistics *channels)
 {
-    float *gated = NULL;
+    float *gated = nullptr;
     exact_gradients *sums = calloc((size_t)job->spec.norm.num_features, sizeof *sums);
     if (!sums)
         return OUT_OF_MEMORY();
@@ -222,9 +220,8 @@ static mycel_status problem_of(const job *job, void *problem)
                                  problem);
 }
 
-static const operation *operation_of(mycel_pass pass)
+static const operation *operation_of(mycel_pass)
 {
-    (void)pass;
     return &myc_batchnorm_operation;
 }
 

@@ -7,9 +7,7 @@
 #include <float.h>
 #include <stdlib.h>
 
-enum {
-    LEAST_SAMPLES = 256
-};
+constexpr int LEAST_SAMPLES = 256;
 
 static const struct {
     double rtol, smallest_step, largest;
@@ -92,7 +90,8 @@ mycel_status myc_gated_gradient(const job *job, const check_terms *terms, float 
     const host_array *gradient = &job->arrays[ROLE_GRAD_OUTPUT];
     const float *output = job->arrays[ROLE_OUTPUT].values;
     const int64_t count = mycel_shape_count(&gradient->shape);
-    if (!(*gated = calloc((size_t)count + 1, sizeof **gated)))
+    *gated = calloc((size_t)count + 1, sizeof **gated);
+    if (!*gated)
         return OUT_OF_MEMORY();
     for (int64_t i = 0; i < count; i++)
         (*gated)[i] =

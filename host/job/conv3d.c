@@ -43,7 +43,7 @@ static mycel_status open(job *job)
                                   &job->conv));
     if (spec->folds_batchnorm) {
         mycel_batchnorm_params params = spec->norm;
-        params.fusion = (mycel_fusion){0};
+        params.fusion = (mycel_fusion){};
         TRY(myc_job_create_norm(job, params));
         TRY(mycel_conv3d_layer_fold_batchnorm(job->conv, job->norm));
     }
@@ -147,7 +147,7 @@ static mycel_status verify_weights(const job *job, const reference_conv3d *conv,
 
 static mycel_status verify(const job *job, const check_terms *terms)
 {
-    float *gated = NULL;
+    float *gated = nullptr;
     mycel_status status =
         job->spec.pass == MYCEL_FORWARD ? MYCEL_OK : myc_gated_gradient(job, terms, &gated);
     const reference_conv3d conv = myc_job_conv3d_reference(job, gated);

@@ -67,7 +67,7 @@ static void arrange_pass(job *job)
 
     arrays[ROLE_GRAD_OUTPUT] = arrays[ROLE_OUTPUT];
     if (spec->fusion.activation == MYCEL_NO_ACTIVATION)
-        arrays[ROLE_OUTPUT] = (host_array){0};
+        arrays[ROLE_OUTPUT] = (host_array){};
     if (spec->pass == MYCEL_BACKWARD_DATA)
         arrays[ROLE_GRAD_INPUT] = arrays[ROLE_INPUT];
     /* Batch norm finds all its gradients in one go. */
@@ -187,12 +187,12 @@ void myc_job_unload(job *job)
 {
     mycel_conv3d_layer_destroy(job->conv);
     mycel_batchnorm_layer_destroy(job->norm);
-    job->conv = NULL;
-    job->norm = NULL;
+    job->conv = nullptr;
+    job->norm = nullptr;
     for (role role = 0; role < ROLE_COUNT; role++) {
         if (!is_borrowed(role))
             mycel_tensor_destroy(&job->tensors[role]);
-        job->tensors[role] = (mycel_tensor){0};
+        job->tensors[role] = (mycel_tensor){};
     }
 }
 
@@ -201,7 +201,7 @@ void myc_job_close(job *job)
     myc_job_unload(job);
     for (role role = 0; role < ROLE_COUNT; role++) {
         free(job->arrays[role].values);
-        job->arrays[role].values = NULL;
+        job->arrays[role].values = nullptr;
     }
 }
 

@@ -22,10 +22,10 @@ static mycel_status init(job *job)
 static mycel_status find_indices(job *job)
 {
     mycel_maxpool_params params = job->spec.pool;
-    params.algorithm = NULL;
+    params.algorithm = nullptr;
     TRY(myc_place_tensor(job, ROLE_INDICES));
     mycel_tensor output;
-    TRY(mycel_tensor_create(job->context, job->spec.dtype, job->arrays[ROLE_INDICES].shape, NULL,
+    TRY(mycel_tensor_create(job->context, job->spec.dtype, job->arrays[ROLE_INDICES].shape, nullptr,
                             &output));
     const mycel_status status = IN_AXES(job, )(job->context, &params, tensor_for(job, ROLE_INPUT),
                                                &output, tensor_for(job, ROLE_INDICES));
@@ -64,9 +64,7 @@ reference_maxpool myc_job_maxpool_reference(const job *job)
 
 static mycel_status verify(const job *job, const check_terms *terms)
 {
-    enum {
-        WORK = 256
-    };
+    constexpr int WORK = 256;
     const reference_maxpool pool = myc_job_maxpool_reference(job);
     const int64_t *indices = job->arrays[ROLE_INDICES].indices;
     for (comparison walk = myc_compare(job, ROLE_OUTPUT, terms, WORK); myc_compare_next(&walk);) {

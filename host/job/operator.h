@@ -20,7 +20,7 @@ extern const job_operator myc_conv3d_job, myc_maxpool_job, myc_batchnorm_job;
 /* NULL if the job has no such tensor. */
 static inline const mycel_tensor *tensor_for(const job *job, role role)
 {
-    return job->tensors[role].shape.rank > 0 ? &job->tensors[role] : NULL;
+    return job->tensors[role].shape.rank > 0 ? &job->tensors[role] : nullptr;
 }
 
 static inline const mycel_tensor *residual_for(const job *job)
@@ -36,7 +36,7 @@ void myc_job_add_norm_arrays(job *job, int64_t channels);
 
 static inline const char *algorithm_for(const job *job)
 {
-    return *job->spec.algorithm ? job->spec.algorithm : NULL;
+    return *job->spec.algorithm ? job->spec.algorithm : nullptr;
 }
 
 #endif

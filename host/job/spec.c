@@ -53,20 +53,21 @@ const spec_option myc_spec_options[] = {
     [DILATION] = {"dilation", FOR_CONV | FOR_POOL, "LIST", "the step between taps (default 1)"},
     [GROUPS] = {"groups", FOR_CONV, "N", "groups of channels (default 1)"},
     [OUTPUT_PADDING] = {"output-padding", FOR_CONV, "LIST", "for conv3d_transpose (default 0)"},
-    [ONE_CALL] = {"one-call", FOR_CONV, NULL, "pack the weights in every call"},
-    [WITH_RESIDUAL] = {"with-residual", FOR_CONV | FOR_NORM | IN_PROBLEMS, NULL, "add a residual"},
+    [ONE_CALL] = {"one-call", FOR_CONV, nullptr, "pack the weights in every call"},
+    [WITH_RESIDUAL] = {"with-residual", FOR_CONV | FOR_NORM | IN_PROBLEMS, nullptr,
+                       "add a residual"},
     [ACTIVATION] = {"activation", FOR_CONV | FOR_NORM, ACTIVATIONS, "(default none)"},
     [SLOPE] = {"slope", FOR_CONV | FOR_NORM, "X", "of leaky-relu (default 0.2)"},
-    [FOLD_BATCHNORM] = {"fold-batchnorm", FOR_CONV | IN_PROBLEMS, NULL, "fold a batch norm in"},
-    [CEIL_MODE] = {"ceil-mode", FOR_POOL, NULL, "round the output's size up"},
-    [RETURN_INDICES] = {"return-indices", FOR_POOL, NULL, "find each maximum's position too"},
+    [FOLD_BATCHNORM] = {"fold-batchnorm", FOR_CONV | IN_PROBLEMS, nullptr, "fold a batch norm in"},
+    [CEIL_MODE] = {"ceil-mode", FOR_POOL, nullptr, "round the output's size up"},
+    [RETURN_INDICES] = {"return-indices", FOR_POOL, nullptr, "find each maximum's position too"},
     [EPS] = {"eps", FOR_CONV | FOR_NORM, "X", "added to the variance (default 1e-5)"},
     [MOMENTUM] = {"momentum", FOR_NORM, "X", "the old moving value's weight (default 0.9)"},
-    [TRAINING] = {"training", FOR_NORM, NULL, "training mode, in place of evaluation"},
+    [TRAINING] = {"training", FOR_NORM, nullptr, "training mode, in place of evaluation"},
     [USE_BATCH_STATISTICS] = {"use-batch-statistics", FOR_NORM, BATCH_STATISTICS,
                               "(default none: only in training)"},
     [SEED] = {"seed", FOR_NORM, "N", "for random initializers (default 0)"},
-    [OPTION_COUNT] = {NULL},
+    [OPTION_COUNT] = {nullptr},
 };
 
 static const struct {
@@ -93,7 +94,7 @@ mycel_status myc_spec_start(const char *operator_name, job_spec *spec)
                            .pool = mycel_maxpool_defaults(),
                            .norm = mycel_batchnorm_defaults(0)};
         spec->fusion = spec->conv.fusion;
-        spec->conv.transposed = strstr(spec->name, "transpose") != NULL;
+        spec->conv.transposed = strstr(spec->name, "transpose") != nullptr;
         return MYCEL_OK;
     }
     return REFUSE("the operator is \"%s\"; it must be one of: %s", operator_name, names);
@@ -123,7 +124,7 @@ mycel_status myc_parse_integers(const char *option, const char *text, int most, 
 {
     const char *next = text + strspn(text, " ([");
     for (*count = 0; *count == 0 || next[strspn(next, " )]")]; ++*count) {
-        char *end = NULL;
+        char *end = nullptr;
         errno = 0;
         const long long value = strtoll(next, &end, 10);
         end += end == next ? 0 : strspn(end, " ");
@@ -242,7 +243,7 @@ mycel_status myc_spec_set(job_spec *spec, const char *option, const char *value)
     if (id >= 0)
         return set_option(spec, id, value);
 
-    mycel_shape *shape = NULL;
+    mycel_shape *shape = nullptr;
 
     if (strcmp(option, "input") == 0)
         shape = &spec->input;
@@ -263,15 +264,15 @@ mycel_status myc_spec_parse(const char *line, job_spec *spec)
         return FAIL(MYCEL_ERROR_LIMIT, "the problem is too long; the limit is 1023 characters");
     APPEND(words, "%s", line);
 
-    char *rest = NULL;
+    char *rest = nullptr;
     const char *name = strtok_r(words, " ", &rest);
     TRY(myc_spec_start(name ? name : "", spec));
-    for (const char *word; (word = strtok_r(NULL, " ", &rest));) {
+    for (const char *word; (word = strtok_r(nullptr, " ", &rest));) {
         if (strncmp(word, "--", 2) != 0)
             return REFUSE("the problem has \"%s\" where an option must be", word);
         const int id = find_option(spec, word + 2);
         const bool is_flag = id >= 0 && flag_of(spec, id);
-        TRY(myc_spec_set(spec, word + 2, is_flag ? NULL : strtok_r(NULL, " ", &rest)));
+        TRY(myc_spec_set(spec, word + 2, is_flag ? nullptr : strtok_r(nullptr, " ", &rest)));
     }
     return MYCEL_OK;
 }

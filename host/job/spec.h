@@ -13,10 +13,10 @@ typedef enum operator_kind {
     OP_COUNT
 } operator_kind;
 
-#define FOR_CONV (1U << OP_CONV3D)
-#define FOR_POOL (1U << OP_MAXPOOL)
-#define FOR_NORM (1U << OP_BATCHNORM)
-#define FOR_ALL (FOR_CONV | FOR_POOL | FOR_NORM)
+constexpr unsigned FOR_CONV = 1U << OP_CONV3D;
+constexpr unsigned FOR_POOL = 1U << OP_MAXPOOL;
+constexpr unsigned FOR_NORM = 1U << OP_BATCHNORM;
+constexpr unsigned FOR_ALL = FOR_CONV | FOR_POOL | FOR_NORM;
 #define IN_PROBLEMS                                                                                \
     (1U << OP_COUNT) /* An operator's own command tells it from the files given.                   \
                       */

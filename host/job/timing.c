@@ -5,8 +5,8 @@
 
 #include <stdlib.h>
 
-#define WARM_UP_MS 15.0
-#define TURN_MS 12.0
+constexpr double WARM_UP_MS = 15.0;
+constexpr double TURN_MS = 12.0;
 
 static int compare_times(const void *a, const void *b)
 {

@@ -5,10 +5,8 @@
 #include "job/job.h"
 #include "runtime/system.h"
 
-enum {
-    MOST_ROUNDS = 100,
-    MOST_SAMPLES = 512
-};
+constexpr int MOST_ROUNDS = 100;
+constexpr int MOST_SAMPLES = 512;
 
 typedef struct contender {
     mycel_status (*run)(void *state); /* Returns when the work is done. */

@@ -5,16 +5,14 @@
 
 #include <stdlib.h>
 
-enum {
-    GUARD_ELEMENTS = 67
-};
+constexpr int GUARD_ELEMENTS = 67;
 
 /* Repeated, this byte is NaN in every floating-point dtype. */
 static const unsigned char poison = 0xff;
 
 static mycel_status poison_buffer(const mycel_context *context, cl_mem buffer, size_t bytes)
 {
-    TRY_CL(clEnqueueFillBuffer, context->queue, buffer, &poison, 1, 0, bytes, 0, NULL, NULL);
+    TRY_CL(clEnqueueFillBuffer, context->queue, buffer, &poison, 1, 0, bytes, 0, nullptr, nullptr);
     return MYCEL_OK;
 }
 
@@ -28,11 +26,11 @@ mycel_status myc_place_tensor(job *job, role role)
     const host_array *array = &job->arrays[role];
     mycel_tensor *tensor = &job->tensors[role];
     if (!job->is_guarded)
-        return mycel_tensor_create(job->context, array->dtype, array->shape, NULL, tensor);
+        return mycel_tensor_create(job->context, array->dtype, array->shape, nullptr, tensor);
 
     const size_t element = mycel_dtype_size(array->dtype);
     const size_t bytes = (count_of(array) + (size_t)2 * GUARD_ELEMENTS) * element;
-    *tensor = (mycel_tensor){NULL, GUARD_ELEMENTS * element, array->dtype, array->shape};
+    *tensor = (mycel_tensor){nullptr, GUARD_ELEMENTS * element, array->dtype, array->shape};
     TRY(myc_buffer_create(job->context, (int64_t)bytes, &tensor->buffer));
     return poison_buffer(job->context, tensor->buffer, bytes);
 }

@@ -1,10 +1,8 @@
 /* What the CPU algorithms share. */
 #include "maxpool/problem.h"
 
-enum {
-    MOST_TAPS = 64,
-    MOST_STEP = 16
-};
+constexpr int MOST_TAPS = 64;
+constexpr int MOST_STEP = 16;
 
 const char *myc_maxpool_cpu_refusal(const maxpool_problem *problem, const device_facts *device)
 {
@@ -17,7 +15,7 @@ const char *myc_maxpool_cpu_refusal(const maxpool_problem *problem, const device
         return "the window has more than 64 cells";
     if (myc_window_is_wide(window) || window->stride[WIDTH] > MOST_STEP)
         return "the stride is above 16, or a padded size above 2^30";
-    return NULL;
+    return nullptr;
 }
 
 program_spec *myc_maxpool_cpu_program(recipe *recipe, const char *file,

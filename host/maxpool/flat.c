@@ -4,10 +4,8 @@
 
 #include <string.h>
 
-enum {
-    WANTED_STRETCH = 768, /* The gradient's arrays then stay in the inner cache. */
-    MOST_JOINED = 4096
-};
+constexpr int WANTED_STRETCH = 768; /* The gradient's arrays then stay in the inner cache. */
+constexpr int MOST_JOINED = 4096;
 
 /* A worker's memory is in vectors. */
 typedef struct layout {
@@ -55,7 +53,7 @@ static const char *refusal_of(const maxpool_problem *problem, const device_facts
         reach[axis] = window->input[axis] + window_span(window, axis);
     if (window_span(window, WIDTH) > MOST_SPAN || volume_of(reach) > 1 << 30)
         return "the window spans more than 128 columns, or a padded plane has more than 2^30 cells";
-    return NULL;
+    return nullptr;
 }
 
 static const char *plan(const void *opaque, const device_facts *device, recipe *recipe)
@@ -81,7 +79,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
                            problem->window.input[WIDTH] < 10 * device->vector_width &&
                            (is_cached || is_deep);
     recipe->cost = masks_pay || problem->window.input[WIDTH] < 24 ? PREFERRED : SECOND_BEST;
-    return NULL;
+    return nullptr;
 }
 
 static void run(launcher *launcher, const void *opaque, const recipe *recipe, const void *tensors)
@@ -99,4 +97,4 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
                scratch_arg(launcher, 0), index_arg(l.workspace), seats_arg(launcher));
 }
 
-const algorithm myc_maxpool_flat = {"flat", plan, NULL, run};
+const algorithm myc_maxpool_flat = {"flat", plan, nullptr, run};

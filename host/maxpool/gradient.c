@@ -90,7 +90,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     myc_define(program, "HAS_INDICES", problem->return_indices);
     myc_set_kernel(recipe, 0, program, "maxpool_gradient", 1);
     recipe->cost = SECOND_BEST; /* The search's cost compared only bands. */
-    return NULL;
+    return nullptr;
 }
 
 static void run(launcher *launcher, const void *opaque, const recipe *recipe, const void *tensors)
@@ -104,4 +104,4 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
            scratch_arg(launcher, 0), index_arg(l.workspace), seats_arg(launcher));
 }
 
-const algorithm myc_maxpool_bands = {"bands", plan, NULL, run};
+const algorithm myc_maxpool_bands = {"bands", plan, nullptr, run};

@@ -40,7 +40,7 @@ static mycel_status check_tensors(const maxpool_problem *problem, const maxpool_
     if (is_gradient(problem))
         return myc_check_tensor_is("input_gradient", operands->output, expected->dtype,
                                    &operands->input->shape);
-    if (problem->return_indices != (operands->indices != NULL))
+    if (problem->return_indices != (operands->indices != nullptr))
         return REFUSE("indices is %s; it must be given exactly when return_indices is true",
                       operands->indices ? "given" : "NULL");
     return myc_check_tensor_is("output", operands->output, expected->dtype, &expected->shape);
@@ -62,7 +62,7 @@ static mycel_status call(mycel_context *context, const mycel_maxpool_params *par
     const bool is_forward = pass == MYCEL_FORWARD;
     if (operands->output) {
         TRY(check_tensors(&problem, operands, &expected));
-        problem.return_indices = operands->indices != NULL;
+        problem.return_indices = operands->indices != nullptr;
     }
 
     const operand list[] = {
@@ -78,7 +78,7 @@ static mycel_status call(mycel_context *context, const mycel_maxpool_params *par
     problem.header.wide_index =
         myc_window_is_wide(&problem.window) || myc_needs_wide_index(list, COUNT_OF(list));
     return LOCKED(context, myc_call(context, maxpool_operation(pass), &problem, &choice,
-                                    operands->output ? operands : NULL, info));
+                                    operands->output ? operands : nullptr, info));
 }
 
 static mycel_status forward(mycel_context *context, const mycel_maxpool_params *params, int axes,
@@ -86,7 +86,7 @@ static mycel_status forward(mycel_context *context, const mycel_maxpool_params *
 {
     const mycel_tensor *output = operands.output;
     REQUIRE(output);
-    return call(context, params, axes, MYCEL_FORWARD, &operands, NULL);
+    return call(context, params, axes, MYCEL_FORWARD, &operands, nullptr);
 }
 
 static mycel_status backward(mycel_context *context, const mycel_maxpool_params *params, int axes,
@@ -96,7 +96,7 @@ static mycel_status backward(mycel_context *context, const mycel_maxpool_params 
     const mycel_tensor *input_gradient = operands.output;
     REQUIRE(output_gradient);
     REQUIRE(input_gradient);
-    return call(context, params, axes, MYCEL_BACKWARD_DATA, &operands, NULL);
+    return call(context, params, axes, MYCEL_BACKWARD_DATA, &operands, nullptr);
 }
 
 mycel_status mycel_maxpool2d_output_shape(const mycel_maxpool_params *params,

@@ -1,11 +1,9 @@
 /* Max pooling for CPU devices, of planes whose rows are a few vectors long. */
 #include "maxpool/problem.h"
 
-enum {
-    LEAST_STRETCH = 64,
-    LIST_LENGTH = 16384, /* A thread's stack is small. */
-    MOST_PLANE = 1 << 23 /* The list's entries are 32 bits. */
-};
+constexpr int LEAST_STRETCH = 64;
+constexpr int LIST_LENGTH = 16384;  /* A thread's stack is small. */
+constexpr int MOST_PLANE = 1 << 23; /* The list's entries are 32 bits. */
 
 static const char *plan(const void *opaque, const device_facts *device, recipe *recipe)
 {
@@ -32,7 +30,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     myc_define(program, "LEAST_STRETCH", LEAST_STRETCH);
     myc_define(program, "LIST_LENGTH", LIST_LENGTH);
     myc_set_kernel(recipe, 0, program, "maxpool_planes", 1);
-    return NULL;
+    return nullptr;
 }
 
-const algorithm myc_maxpool_planes = {"planes", plan, NULL, myc_maxpool_run_threads};
+const algorithm myc_maxpool_planes = {"planes", plan, nullptr, myc_maxpool_run_threads};

@@ -1,9 +1,7 @@
 /* Max pooling's gradient for CPU devices, with vectors across small channels-first planes. */
 #include "maxpool/problem.h"
 
-enum {
-    MOST_PLANE = 1024
-};
+constexpr int MOST_PLANE = 1024;
 
 /* In vectors. */
 static int64_t cell_room(const window *window, const device_facts *device)
@@ -43,7 +41,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
                                workspace_of(window, device) * vector_bytes(device);
     myc_set_kernel(recipe, 0, program, "maxpool_planes", 1);
     recipe->cost = window->input[WIDTH] > widest_row(window, device) ? SECOND_BEST : PREFERRED;
-    return NULL;
+    return nullptr;
 }
 
 static void run(launcher *launcher, const void *opaque, const recipe *recipe, const void *tensors)
@@ -57,4 +55,4 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
            int_arg(workspace_of(&problem->window, device)), seats_arg(launcher));
 }
 
-const algorithm myc_maxpool_planes_gradient = {"planes", plan, NULL, run};
+const algorithm myc_maxpool_planes_gradient = {"planes", plan, nullptr, run};

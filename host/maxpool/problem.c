@@ -64,7 +64,7 @@ mycel_status myc_maxpool_problem(const mycel_maxpool_params *params, int axes, m
                                  .window.axes = axes,
                                  .ceil_mode = params->ceil_mode,
                                  .return_indices = params->return_indices};
-    TRY(myc_header_set(&problem->header, pass, &(mycel_fusion){0}));
+    TRY(myc_header_set(&problem->header, pass, &(mycel_fusion){}));
     if (pass == MYCEL_BACKWARD_WEIGHT)
         return REFUSE("pass is backward-weight; it must not be, since pooling has no weights");
     TRY(read_params(params, &problem->window));
@@ -111,13 +111,13 @@ static void describe(const void *opaque, char *text, size_t capacity)
 }
 
 static const algorithm *const algorithms[] = {&myc_maxpool_flat, &myc_maxpool_planes,
-                                              &myc_maxpool_vector, &myc_maxpool_simple, NULL};
+                                              &myc_maxpool_vector, &myc_maxpool_simple, nullptr};
 
 const operation myc_maxpool_operation = {sizeof(maxpool_problem), algorithms, describe};
 
 static const algorithm *const gradient_algorithms[] = {
     &myc_maxpool_flat,  &myc_maxpool_planes_gradient, &myc_maxpool_sweeps,
-    &myc_maxpool_bands, &myc_maxpool_simple,          NULL};
+    &myc_maxpool_bands, &myc_maxpool_simple,          nullptr};
 
 const operation myc_maxpool_gradient_operation = {sizeof(maxpool_problem), gradient_algorithms,
                                                   describe};

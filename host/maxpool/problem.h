@@ -35,10 +35,8 @@ static inline const operation *maxpool_operation(mycel_pass pass)
     return pass == MYCEL_FORWARD ? &myc_maxpool_operation : &myc_maxpool_gradient_operation;
 }
 
-enum {
-    MOST_SPAN = 128, /* Of a window whose columns stay in registers. */
-    LONGEST_RUN = 4  /* As in cl/common/writer.cl. */
-};
+constexpr int MOST_SPAN = 128; /* Of a window whose columns stay in registers. */
+constexpr int LONGEST_RUN = 4; /* As in cl/common/writer.cl. */
 
 /* The CPU algorithms' costs are ranks, and the earliest of the preferred ones runs. */
 enum {

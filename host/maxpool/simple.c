@@ -16,12 +16,11 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
                                         window->output[axis]));
     recipe->kernels[0].item_work = capped_product(LOAD_WORK, cells);
     recipe->cost = device->is_cpu ? FOREIGN_COST : 0;
-    return NULL;
+    return nullptr;
 }
 
-static void run(launcher *launcher, const void *opaque, const recipe *recipe, const void *tensors)
+static void run(launcher *launcher, const void *opaque, const recipe *, const void *tensors)
 {
-    (void)recipe;
     const maxpool_problem *problem = opaque;
     const maxpool_operands *operands = tensors;
     if (!is_gradient(problem))
@@ -32,4 +31,4 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
                GRADIENT_ARGS(operands));
 }
 
-const algorithm myc_maxpool_simple = {"simple", plan, NULL, run};
+const algorithm myc_maxpool_simple = {"simple", plan, nullptr, run};

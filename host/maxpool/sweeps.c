@@ -84,7 +84,7 @@ static const char *refusal_of(const maxpool_problem *problem, const device_facts
     const int64_t sheets = capped_product(planes, window->input[DEPTH] + window->before[DEPTH]);
     if (row > 1 << 24 || capped_product(sheets, sheet_rows(window)) > 1 << 29)
         return "a row has more than 2^24 elements, or there are more than 2^29 rows";
-    return NULL;
+    return nullptr;
 }
 
 static const char *plan(const void *opaque, const device_facts *device, recipe *recipe)
@@ -106,7 +106,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     /* Bands do better on rows too short to sweep. */
     const bool is_short = !problem->header.channels_last && window->input[WIDTH] < 12;
     recipe->cost = is_short ? THIRD_BEST : PREFERRED;
-    return NULL;
+    return nullptr;
 }
 
 static void run(launcher *launcher, const void *opaque, const recipe *recipe, const void *tensors)
@@ -121,4 +121,4 @@ static void run(launcher *launcher, const void *opaque, const recipe *recipe, co
            index_arg(l.workspace), seats_arg(launcher));
 }
 
-const algorithm myc_maxpool_sweeps = {"sweeps", plan, NULL, run};
+const algorithm myc_maxpool_sweeps = {"sweeps", plan, nullptr, run};

@@ -19,7 +19,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     myc_define(program, "PITCH", cell_pitch(problem));
     myc_set_kernel(recipe, 0, program, along_rows ? "maxpool_rows" : "maxpool_cells", 1);
     memset(recipe->settings, 0, sizeof recipe->settings);
-    return NULL;
+    return nullptr;
 }
 
-const algorithm myc_maxpool_vector = {"vector", plan, NULL, myc_maxpool_run_threads};
+const algorithm myc_maxpool_vector = {"vector", plan, nullptr, myc_maxpool_run_threads};

@@ -1,5 +1,5 @@
 # The plug-in's shared object, which pip builds. It holds the whole library.
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 4.4)
 project(mycel_mindspore C)
 
 add_subdirectory(../.. mycel EXCLUDE_FROM_ALL)

@@ -7,10 +7,8 @@
 #include <string.h>
 #include <xxhash.h>
 
-enum {
-    MOST_ENTRIES = 1024
-};
-#define MOST_BYTES (2048 * MIB)
+constexpr int MOST_ENTRIES = 1024;
+constexpr int64_t MOST_BYTES = 2048 * MIB;
 
 typedef struct entry {
     XXH128_hash_t key;
@@ -38,11 +36,13 @@ static XXH128_hash_t key_of(const job *job, const char *request, const void *wei
 static void drop_layers_past(int64_t most_bytes)
 {
     int64_t total = 0;
-    for (entry *held = entries + 1; held < entries + MOST_ENTRIES; held++)
-        if ((total += (int64_t)held->bytes) > most_bytes - (int64_t)entries->bytes) {
+    for (entry *held = entries + 1; held < entries + MOST_ENTRIES; held++) {
+        total += (int64_t)held->bytes;
+        if (total > most_bytes - (int64_t)entries->bytes) {
             mycel_conv3d_layer_destroy(held->layer);
-            *held = (entry){0};
+            *held = (entry){};
         }
+    }
 }
 
 mycel_status layer_for(const job *job, const char *request, const void *weight, const void *bias,
@@ -64,8 +64,8 @@ mycel_status layer_for(const job *job, const char *request, const void *weight, 
                                       tensor_for(job, ROLE_BIAS), &entries->layer));
     if (is_known) {
         /* Each size of input may need another packed form. */
-        const mycel_status status = mycel_conv3d_layer_prepare(entries->layer, job->spec.pass,
-                                                               tensor_for(job, ROLE_INPUT), NULL);
+        const mycel_status status = mycel_conv3d_layer_prepare(
+            entries->layer, job->spec.pass, tensor_for(job, ROLE_INPUT), nullptr);
         entries->bytes = mycel_conv3d_layer_bytes(entries->layer);
         drop_layers_past(
             min64(MOST_BYTES, (int64_t)mycel_context_device(job->context)->memory_bytes / 4));

@@ -30,7 +30,7 @@ mycel_status mycel_plugin_shape(const char *problem, mycel_shape *output)
 mycel_status mycel_plugin_open(void)
 {
     pthread_mutex_lock(&lock);
-    const mycel_status status = context ? MYCEL_OK : mycel_context_create(NULL, &context);
+    const mycel_status status = context ? MYCEL_OK : mycel_context_create(nullptr, &context);
     pthread_mutex_unlock(&lock);
     return status;
 }
@@ -111,9 +111,9 @@ static mycel_status bring_back(const call *call, role role)
         TRY(myc_tensor_copy(context, &call->job.tensors[role], tensor));
     cl_int code = CL_SUCCESS;
     void *mapped = clEnqueueMapBuffer(context->queue, tensor->buffer, CL_FALSE, CL_MAP_READ, 0,
-                                      myc_tensor_bytes(tensor), 0, NULL, NULL, &code);
+                                      myc_tensor_bytes(tensor), 0, nullptr, nullptr, &code);
     TRY(cl_status(code, "clEnqueueMapBuffer"));
-    TRY_CL(clEnqueueUnmapMemObject, context->queue, tensor->buffer, mapped, 0, NULL, NULL);
+    TRY_CL(clEnqueueUnmapMemObject, context->queue, tensor->buffer, mapped, 0, nullptr, nullptr);
     return MYCEL_OK;
 }
 
@@ -150,10 +150,8 @@ static mycel_status run_locked(call *call)
 }
 
 int mycel_plugin_run(int count, void **data, int *ranks, int64_t **shapes, const char **dtypes,
-                     void *stream, void *extra)
+                     void *, void *)
 {
-    (void)stream;
-    (void)extra;
     call call = {.request = data[0]};
     mycel_status status = mycel_plugin_open();
     if (status == MYCEL_OK)

@@ -135,7 +135,7 @@ exact_sum myc_reference_conv3d(const reference_conv3d *conv, int64_t index)
     myc_coordinates(&conv->output, index, at);
     const int64_t channels = conv->weight.size[AXIS_C];
     const int64_t first = at[AXIS_C] / (conv->output.size[AXIS_C] / conv->groups) * channels;
-    exact_sum sum = {0};
+    exact_sum sum = {};
     for (int64_t tap = 0; tap < taps_of(conv->walk); tap++) {
         const int64_t position = position_read(conv->walk, &conv->input, at, tap);
         for (int64_t c = 0; c < channels; c++)
@@ -152,7 +152,7 @@ exact_sum myc_reference_input_gradient(const reference_conv3d *conv, int64_t ind
     const int64_t channels = conv->weight.size[AXIS_C];
     const int64_t filters = conv->output.size[AXIS_C] / conv->groups;
     const int64_t first = at[AXIS_C] / channels * filters;
-    exact_sum sum = {0};
+    exact_sum sum = {};
     for (int64_t tap = 0; tap < taps_of(conv->walk); tap++) {
         const int64_t position = position_fed(conv->walk, &conv->output, at, tap);
         for (int64_t f = first; f < first + filters && position >= -1; f++)
@@ -238,7 +238,7 @@ exact_sum myc_reference_maxpool_gradient(const reference_maxpool *pool, int64_t 
     myc_coordinates(input, input_index, at);
     const int64_t own =
         (at[AXIS_D] * input->size[AXIS_H] + at[AXIS_H]) * input->size[AXIS_W] + at[AXIS_W];
-    exact_sum sum = {0};
+    exact_sum sum = {};
     for (int64_t tap = 0; tap < taps_of(pool->walk); tap++) {
         const int64_t position = position_fed(pool->walk, output, at, tap);
         const int64_t index = at[AXIS_N] * output->step[AXIS_N] +

@@ -11,12 +11,10 @@
 
 #include <mycel/operator.h>
 
-enum {
-    MAX_SETTINGS = 10,
-    MAX_PROGRAMS = 4,
-    MAX_KERNELS = 6,
-    MAX_REGIONS = 6
-};
+constexpr int MAX_SETTINGS = 10;
+constexpr int MAX_PROGRAMS = 4;
+constexpr int MAX_KERNELS = 6;
+constexpr int MAX_REGIONS = 6;
 
 /* One build of an embedded file. */
 typedef struct program_spec {
@@ -32,13 +30,11 @@ typedef struct kernel_spec {
 } kernel_spec;
 
 /* What a load from global memory counts as, and a kernel's item_work unless it says otherwise. */
-enum {
-    LOAD_WORK = 16,
-    SMALL_ITEM_WORK = 4 * LOAD_WORK
-};
+constexpr int LOAD_WORK = 16;
+constexpr int SMALL_ITEM_WORK = 4 * LOAD_WORK;
 
 /* From here up, a cost says that the algorithm was made for another kind of device. */
-#define FOREIGN_COST 1e30
+constexpr double FOREIGN_COST = 1e30;
 
 typedef struct recipe {
     /* The algorithm's free choices, all positive. Those that are set on entry to `plan` are pinned,
@@ -61,9 +57,7 @@ typedef struct recipe {
 } recipe;
 
 /* Regions and phases' weights can be sub-buffers, and no device asks for a coarser alignment. */
-enum {
-    REGION_ALIGNMENT = 4096
-};
+constexpr int REGION_ALIGNMENT = 4096;
 
 typedef struct launcher launcher;
 
@@ -136,7 +130,7 @@ static inline bool setting_allows(int64_t pinned, int64_t value)
  * thirds of the last; or only `pinned`, if it is set. */
 #define FOR_EACH_PART(size, total, most, pinned)                                                   \
     for (int64_t size = (pinned) ? (pinned) : even_part(total, most); (size) > 0;                  \
-         (size) = (pinned) || (size) == 1 ? 0 : even_part(total, (size)*2 / 3))
+         (size) = (pinned) || (size) == 1 ? 0 : even_part(total, (size) * 2 / 3))
 
 static inline int64_t vector_bytes(const device_facts *device)
 {
@@ -149,10 +143,9 @@ static inline int64_t threads_for(int64_t elements, const device_facts *device)
     return clamp64(elements >> 14, 1, device->compute_units);
 }
 
-enum {
-    LINE_BYTES = 64,    /* Of a CPU's caches, as in cl/common/vector.cl. */
-    WORKSPACE_GAP = 128 /* Vectors that keep one core's prefetching out of another's lines. */
-};
+constexpr int LINE_BYTES = 64; /* Of a CPU's caches, as in cl/common/vector.cl. */
+/* Vectors that keep one core's prefetching out of another's lines. */
+constexpr int WORKSPACE_GAP = 128;
 
 static inline int64_t line_elements(const problem_header *header)
 {

@@ -106,17 +106,17 @@ mycel_status myc_clblast_plain(mycel_context *context, const gemm_call *call, cl
 {
     return CALL(context, CLBlastSgemmWithTempBuffer, SHAPE_OF(call), 1.0F, MATRIX_OF(call->a),
                 MATRIX_OF(call->b), call->accumulate ? 1.0F : 0.0F, MATRIX_OF(call->c),
-                &context->queue, NULL, temporary);
+                &context->queue, nullptr, temporary);
 }
 
 /* A buffer that starts at the span. The caller releases it. */
 static mycel_status start_at(device_span span, int64_t elements, cl_mem *buffer)
 {
-    cl_mem parent = NULL;
+    cl_mem parent = nullptr;
     size_t origin = 0;
     TRY_CL(clGetMemObjectInfo, span.buffer, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof(cl_mem), &parent,
-           NULL);
-    TRY_CL(clGetMemObjectInfo, span.buffer, CL_MEM_OFFSET, sizeof origin, &origin, NULL);
+           nullptr);
+    TRY_CL(clGetMemObjectInfo, span.buffer, CL_MEM_OFFSET, sizeof origin, &origin, nullptr);
     const cl_buffer_region range = {origin + (size_t)span.offset * sizeof(float),
                                     (size_t)elements * sizeof(float)};
     cl_int code = CL_SUCCESS;
@@ -130,7 +130,7 @@ mycel_status myc_clblast_batched(mycel_context *context, const gemm_call *call)
 {
     const matrix *const matrices[] = {&call->a, &call->b, &call->c};
     const int64_t sizes[] = {call->m * call->k, call->k * call->n, call->m * call->n};
-    cl_mem buffers[3] = {0};
+    cl_mem buffers[3] = {};
     mycel_status status = MYCEL_OK;
     for (int i = 0; i < 3 && status == MYCEL_OK; i++)
         status = start_at(matrices[i]->span, sizes[i] * call->batch, &buffers[i]);
@@ -139,7 +139,7 @@ mycel_status myc_clblast_batched(mycel_context *context, const gemm_call *call)
                       (size_t)call->a.column_step, (size_t)sizes[0], buffers[1], 0,
                       (size_t)call->b.column_step, (size_t)sizes[1], call->accumulate ? 1.0F : 0.0F,
                       buffers[2], 0, (size_t)call->c.column_step, (size_t)sizes[2],
-                      (size_t)call->batch, &context->queue, NULL);
+                      (size_t)call->batch, &context->queue, nullptr);
     for (int i = 0; i < 3; i++)
         myc_buffer_release(&buffers[i]);
     return status;

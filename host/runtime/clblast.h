@@ -29,9 +29,7 @@ mycel_status myc_clblast_plain(mycel_context *context, const gemm_call *call, cl
 /* One call for all. Offsets must be multiples of 1024. */
 mycel_status myc_clblast_batched(mycel_context *context, const gemm_call *call);
 
-enum {
-    XGEMM_PARAMETERS = 16
-};
+constexpr int XGEMM_PARAMETERS = 16;
 extern const char *myc_xgemm_names[XGEMM_PARAMETERS];
 
 /* For the whole process. */

@@ -9,13 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DEFAULT_SCRATCH_LIMIT (256 * MIB)
+constexpr int64_t DEFAULT_SCRATCH_LIMIT = 256 * MIB;
 
 static mycel_status open_device(mycel_context *context, const char *wanted)
 {
     TRY(myc_device_find(wanted ? wanted : getenv("MYCEL_DEVICE"), &context->device));
     cl_int code = CL_SUCCESS;
-    context->cl = clCreateContext(NULL, 1, &context->device.id, NULL, NULL, &code);
+    context->cl = clCreateContext(nullptr, 1, &context->device.id, nullptr, nullptr, &code);
     TRY(cl_status(code, "clCreateContext"));
     context->queue = clCreateCommandQueue(context->cl, context->device.id, 0, &code);
     return cl_status(code, "clCreateCommandQueue");
@@ -24,13 +24,14 @@ static mycel_status open_device(mycel_context *context, const char *wanted)
 static mycel_status adopt_queue(mycel_context *context, cl_command_queue queue)
 {
     cl_command_queue_properties properties = 0;
-    cl_context cl = NULL;
-    cl_device_id id = NULL;
-    TRY_CL(clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
+    cl_context cl = nullptr;
+    cl_device_id id = nullptr;
+    TRY_CL(clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties,
+           nullptr);
     if (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
         return REFUSE("queue is out of order; it must be an in-order queue");
-    TRY_CL(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &cl, NULL);
-    TRY_CL(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &id, NULL);
+    TRY_CL(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &cl, nullptr);
+    TRY_CL(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &id, nullptr);
     TRY(myc_device_describe(id, &context->device));
     TRY_CL(clRetainContext, cl);
     context->cl = cl;
@@ -39,9 +40,8 @@ static mycel_status adopt_queue(mycel_context *context, cl_command_queue queue)
     return MYCEL_OK;
 }
 
-static void log_to_stderr(void *user, const char *line)
+static void log_to_stderr(void *, const char *line)
 {
-    (void)user;
     (void)fprintf(stderr, "mycel: %s\n", line);
 }
 
@@ -74,16 +74,14 @@ static void choose_cache_folder(mycel_context *context, const char *wanted)
 /* As cl/common/seats.cl lays them out. */
 static mycel_status create_work_counters(mycel_context *context)
 {
-    enum {
-        BADGE_BYTES = 4096,
-        COUNTER_BYTES = 128,
-        MOST_THREADS = 1024
-    };
+    constexpr int BADGE_BYTES = 4096;
+    constexpr int COUNTER_BYTES = 128;
+    constexpr int MOST_THREADS = 1024;
     const int64_t bytes =
         BADGE_BYTES + (max64(context->facts.compute_units, MOST_THREADS) + 1) * COUNTER_BYTES;
     TRY(myc_buffer_create(context, bytes, &context->work_counters));
-    TRY_CL(clEnqueueFillBuffer, context->queue, context->work_counters, &(cl_uint){0},
-           sizeof(cl_uint), 0, (size_t)bytes, 0, NULL, NULL);
+    TRY_CL(clEnqueueFillBuffer, context->queue, context->work_counters, &(cl_uint){},
+           sizeof(cl_uint), 0, (size_t)bytes, 0, nullptr, nullptr);
     return MYCEL_OK;
 }
 
@@ -116,11 +114,11 @@ mycel_status mycel_context_create(const mycel_context_options *options, mycel_co
     *context = calloc(1, sizeof **context);
     if (!*context)
         return OUT_OF_MEMORY();
-    pthread_mutex_init(&(*context)->lock, NULL);
-    const mycel_status status = set_up(*context, options ? options : &(mycel_context_options){0});
+    pthread_mutex_init(&(*context)->lock, nullptr);
+    const mycel_status status = set_up(*context, options ? options : &(mycel_context_options){});
     if (status != MYCEL_OK) {
         mycel_context_destroy(*context);
-        *context = NULL;
+        *context = nullptr;
     }
     return status;
 }
@@ -155,12 +153,12 @@ mycel_status mycel_context_finish(mycel_context *context)
 
 cl_command_queue mycel_context_queue(const mycel_context *context)
 {
-    return context ? context->queue : NULL;
+    return context ? context->queue : nullptr;
 }
 
 const mycel_device_info *mycel_context_device(const mycel_context *context)
 {
-    return context ? &context->device : NULL;
+    return context ? &context->device : nullptr;
 }
 
 void myc_lock(mycel_context *context)
@@ -189,7 +187,7 @@ void myc_log(const mycel_context *context, const char *format, ...)
 mycel_status myc_buffer_create(const mycel_context *context, int64_t bytes, cl_mem *buffer)
 {
     cl_int code = CL_SUCCESS;
-    *buffer = clCreateBuffer(context->cl, CL_MEM_READ_WRITE, (size_t)bytes, NULL, &code);
+    *buffer = clCreateBuffer(context->cl, CL_MEM_READ_WRITE, (size_t)bytes, nullptr, &code);
     return cl_status(code, "clCreateBuffer");
 }
 
@@ -197,5 +195,5 @@ void myc_buffer_release(cl_mem *buffer)
 {
     if (*buffer)
         (void)clReleaseMemObject(*buffer);
-    *buffer = NULL;
+    *buffer = nullptr;
 }

@@ -41,7 +41,7 @@ struct mycel_context {
 void myc_lock(mycel_context *context);
 mycel_status myc_unlock(mycel_context *context, mycel_status status);
 
-void myc_log(const mycel_context *context, const char *format, ...) PRINTF_LIKE(2);
+PRINTF_LIKE(2) void myc_log(const mycel_context *context, const char *format, ...);
 
 /* A buffer for the library's own use. *buffer is NULL after a failure. */
 mycel_status myc_buffer_create(const mycel_context *context, int64_t bytes, cl_mem *buffer);

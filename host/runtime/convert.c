@@ -27,13 +27,11 @@ static float decode_bfloat16(uint16_t element)
     return (float_bits){.bits = (uint32_t)element << 16}.value;
 }
 
-enum {
-    HALF_SIGN = 0x8000,
-    HALF_INFINITY = 0x7c00,
-    HALF_NAN = 0x7e00,
-    HALF_LEAST_NORMAL = 0x400
-};
-#define HALF_BIAS_GAP ((127U - 15U) << 23)
+constexpr int HALF_SIGN = 0x8000;
+constexpr int HALF_INFINITY = 0x7c00;
+constexpr int HALF_NAN = 0x7e00;
+constexpr int HALF_LEAST_NORMAL = 0x400;
+constexpr unsigned HALF_BIAS_GAP = (127U - 15U) << 23;
 
 static uint16_t encode_float16(float value)
 {

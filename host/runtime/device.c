@@ -10,20 +10,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MAX_PLATFORMS = 32,
-    MAX_DEVICES = 64,
-    INFO_CAPACITY = 1 << 14
-};
+constexpr int MAX_PLATFORMS = 32;
+constexpr int MAX_DEVICES = 64;
+constexpr int INFO_CAPACITY = 1 << 14;
 
 #define DEVICE_VALUE(id, what, value)                                                              \
-    TRY_CL(clGetDeviceInfo, id, what, sizeof(value), &(value), NULL)
+    TRY_CL(clGetDeviceInfo, id, what, sizeof(value), &(value), nullptr)
 
 /* Drivers refuse an array that is too short, so the text goes through a long one. */
 static mycel_status device_text(cl_device_id id, cl_device_info what, char *text, size_t capacity)
 {
     char whole[INFO_CAPACITY] = "";
-    TRY_CL(clGetDeviceInfo, id, what, sizeof whole - 1, whole, NULL);
+    TRY_CL(clGetDeviceInfo, id, what, sizeof whole - 1, whole, nullptr);
     myc_append(text, capacity, "%s", whole);
     return MYCEL_OK;
 }
@@ -35,10 +33,10 @@ static mycel_status describe_names(cl_device_id id, mycel_device_info *info)
     TRY(device_text(id, CL_DEVICE_VERSION, info->version, sizeof info->version));
     TRY(device_text(id, CL_DRIVER_VERSION, info->driver, sizeof info->driver));
 
-    cl_platform_id platform = NULL;
+    cl_platform_id platform = nullptr;
     char name[INFO_CAPACITY] = "";
-    TRY_CL(clGetDeviceInfo, id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL);
-    TRY_CL(clGetPlatformInfo, platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
+    TRY_CL(clGetDeviceInfo, id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, nullptr);
+    TRY_CL(clGetPlatformInfo, platform, CL_PLATFORM_NAME, sizeof name - 1, name, nullptr);
     APPEND(info->platform, "%s", name);
     return MYCEL_OK;
 }
@@ -73,7 +71,7 @@ mycel_status myc_device_facts(const mycel_device_info *info, device_facts *facts
     cl_ulong local_bytes = 0;
     cl_device_local_mem_type local_type = 0;
     size_t max_work_group = 0;
-    size_t max_items[16] = {0};
+    size_t max_items[16] = {};
     TRY(device_text(info->id, CL_DEVICE_PROFILE, profile, sizeof profile));
     TRY(device_text(info->id, CL_DEVICE_EXTENSIONS, extensions, sizeof extensions));
     DEVICE_VALUE(info->id, CL_DEVICE_ADDRESS_BITS, address_bits);
@@ -170,7 +168,7 @@ mycel_status mycel_device_list(mycel_device_info *devices, int capacity, int *co
     *count = 0;
     if (capacity > 0)
         REQUIRE(devices);
-    device_list *list = NULL;
+    device_list *list = nullptr;
     const mycel_status status = list_devices(&list);
     if (status == MYCEL_OK) {
         *count = list->count;
@@ -185,7 +183,7 @@ static mycel_status pick_device(const device_list *list, const char *wanted,
                                 mycel_device_info *info)
 {
     /* A number past the list, such as 4090, is part of a name; 1 or 2 would match by accident. */
-    char *end = NULL;
+    char *end = nullptr;
     const long index = strtol(wanted, &end, 10);
     const bool is_index = *wanted && !*end && index < MAX_DEVICES;
 
@@ -205,7 +203,7 @@ static mycel_status pick_device(const device_list *list, const char *wanted,
 
 mycel_status myc_device_find(const char *wanted, mycel_device_info *info)
 {
-    device_list *list = NULL;
+    device_list *list = nullptr;
     mycel_status status = list_devices(&list);
     if (status == MYCEL_OK)
         status = pick_device(list, wanted ? wanted : "", info);

@@ -9,7 +9,7 @@
 #include <string.h>
 
 #define FILE_PREFIX "mycel-kernel-"
-#define FOLDER_LIMIT (256 * MIB)
+constexpr int64_t FOLDER_LIMIT = 256 * MIB;
 
 /* A file is the binary and then its checksum. Seeded with the key, the checksum also catches a
  * file under the wrong name. */
@@ -28,7 +28,7 @@ static void entry_path(const char *folder, XXH128_hash_t key, char path[PATH_CAP
 unsigned char *myc_disk_cache_load(const char *folder, XXH128_hash_t key, size_t *size)
 {
     if (!*folder)
-        return NULL;
+        return nullptr;
     char path[PATH_CAPACITY];
     entry_path(folder, key, path);
     unsigned char *entry = myc_read_private_file(path, FOLDER_LIMIT, size);
@@ -39,7 +39,7 @@ unsigned char *myc_disk_cache_load(const char *folder, XXH128_hash_t key, size_t
             return entry;
     }
     free(entry);
-    return NULL;
+    return nullptr;
 }
 
 void myc_disk_cache_store(const char *folder, XXH128_hash_t key, const unsigned char *binary,

@@ -4,11 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-    MESSAGE_CAPACITY = 4096
-};
+constexpr int MESSAGE_CAPACITY = 4096;
 
-static _Thread_local char message[MESSAGE_CAPACITY];
+static thread_local char message[MESSAGE_CAPACITY];
 
 void myc_set_error(const char *format, ...)
 {

@@ -8,7 +8,7 @@
 
 #include <inttypes.h>
 
-void myc_set_error(const char *format, ...) PRINTF_LIKE(1);
+PRINTF_LIKE(1) void myc_set_error(const char *format, ...);
 
 /* Each sets the message and yields the status. */
 #define FAIL(status, ...) (myc_set_error(__VA_ARGS__), (status))

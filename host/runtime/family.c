@@ -3,7 +3,7 @@
 #include "runtime/sizes.h"
 #include "runtime/text.h"
 
-#define GIGA ((int64_t)1 << 30)
+constexpr int64_t GIGA = 1 << 30;
 
 /* No row has been measured on its family yet: they follow the vendors' guides. */
 const device_family myc_families[] = {
@@ -14,7 +14,7 @@ const device_family myc_families[] = {
     {"amd", {"advanced micro", "amd", "radeon"}, true, 8 * GIGA, 32, 4, 256},
     {"intel", {"intel"}, true, 2 * GIGA, 32, 4, 256},
     {"other", {""}, true, GIGA / 2, 32, 4, 64},
-    {NULL},
+    {nullptr},
 };
 
 static bool is_marked(const mycel_device_info *device, const char *mark)

@@ -6,13 +6,9 @@
 #include <string.h>
 
 /* The largest tiles in CLBlast's tunings, which it pads its matrices to. */
-enum {
-    GEMM_TILE_MN = 128,
-    GEMM_TILE_K = 64
-};
-enum {
-    SPARE_SIDE = 4
-};
+constexpr int GEMM_TILE_MN = 128;
+constexpr int GEMM_TILE_K = 64;
+constexpr int SPARE_SIDE = 4;
 
 int64_t myc_gemm_temporary_bytes(int64_t m, int64_t n, int64_t k)
 {

@@ -9,10 +9,10 @@
 enum {
     A,
     B,
-    C,
-    SAMPLES = 2000,
-    OFFSET = 1024
+    C
 };
+constexpr int SAMPLES = 2000;
+constexpr int OFFSET = 1024;
 
 typedef struct probe {
     gemm_call call;
@@ -109,8 +109,9 @@ static mycel_status run_probe(mycel_context *context, gemm_route route, probe *p
     /* Once over NaN, and once adding to the result. */
     for (int pass = 0; pass < 2; pass++) {
         call->accumulate = pass > 0;
-        const mycel_status status = route == ROUTE_BATCHED ? myc_clblast_batched(context, call)
-                                                           : myc_clblast_plain(context, call, NULL);
+        const mycel_status status = route == ROUTE_BATCHED
+                                        ? myc_clblast_batched(context, call)
+                                        : myc_clblast_plain(context, call, nullptr);
         if (status != MYCEL_OK)
             return status == MYCEL_ERROR_MEMORY ? status : MYCEL_OK;
     }

@@ -35,7 +35,7 @@ mycel_status myc_header_set(problem_header *header, mycel_pass pass, const mycel
 mycel_status myc_check_residual(const mycel_fusion *fusion, const mycel_tensor *residual,
                                 const mycel_tensor *output)
 {
-    if (fusion->residual != (residual != NULL))
+    if (fusion->residual != (residual != nullptr))
         return REFUSE("residual is %s; it must be given exactly when fusion.residual is true",
                       residual ? "given" : "missing");
     return myc_check_tensor_is("residual", residual, output->dtype, &output->shape);
@@ -47,7 +47,7 @@ mycel_status myc_check_output_gradient(const mycel_fusion *fusion, const mycel_t
                                        const mycel_tensor *residual_gradient)
 {
     if (fusion->activation == MYCEL_NO_ACTIVATION)
-        *output = NULL;
+        *output = nullptr;
     else if (!*output)
         return REFUSE("output is NULL; it must be the forward call's, to undo the activation");
     if (residual_gradient && !fusion->residual)

@@ -11,7 +11,7 @@
 #define PASSES "forward|backward-data|backward-weight"
 #define ACTIVATIONS "none|relu|relu6|leaky-relu"
 
-#define DEFAULT_SLOPE 0.2
+constexpr double DEFAULT_SLOPE = 0.2;
 
 mycel_status myc_check_pass(mycel_pass pass);
 

@@ -6,7 +6,7 @@
 device_span myc_tensor_span(const mycel_tensor *tensor)
 {
     if (!tensor)
-        return (device_span){0};
+        return (device_span){};
     return (device_span){tensor->buffer,
                          (int64_t)(tensor->offset / mycel_dtype_size(tensor->dtype))};
 }
@@ -54,7 +54,7 @@ static cl_int set_argument(cl_kernel kernel, cl_uint *position, const kernel_arg
     if (code != CL_SUCCESS || arg->kind == ARG_BUFFER)
         return code;
     if (arg->kind == ARG_SEATS)
-        return clSetKernelArg(kernel, (*position)++, sizeof(cl_uint), NULL);
+        return clSetKernelArg(kernel, (*position)++, sizeof(cl_uint), nullptr);
     return set_index(kernel, (*position)++, arg->span.offset, wide);
 }
 
@@ -86,7 +86,7 @@ mycel_status myc_enqueue_slices(launcher *launcher, cl_kernel kernel, const kern
         const size_t offset = (size_t)first;
         const size_t global = (size_t)min64(slice, round_up(items - first, spec->group_size));
         TRY_CL(clEnqueueNDRangeKernel, launcher->context->queue, kernel, 1, &offset, &global,
-               &local, 0, NULL, NULL);
+               &local, 0, nullptr, nullptr);
         TRY(myc_count_work(launcher, capped_product((int64_t)global, spec->item_work)));
     }
     return MYCEL_OK;

@@ -13,7 +13,7 @@ static void release_kernels(plan *plan)
     for (int slot = 0; slot < MAX_KERNELS; slot++) {
         if (plan->kernels[slot])
             (void)clReleaseKernel(plan->kernels[slot]);
-        plan->kernels[slot] = NULL;
+        plan->kernels[slot] = nullptr;
     }
 }
 
@@ -126,11 +126,11 @@ static mycel_status choose_and_build(mycel_context *context, plan *plan,
                                      candidate ranked[MAX_ALGORITHMS])
 {
     mycel_plan_info info;
-    myc_plan_report(plan->operation, plan->problem, NULL, &info);
+    myc_plan_report(plan->operation, plan->problem, nullptr, &info);
     myc_log(context, "%s", info.problem);
 
-    const char *tuned = plan->choice.algorithm ? NULL : myc_tuning_find(context, info.problem);
-    choice choice = {0};
+    const char *tuned = plan->choice.algorithm ? nullptr : myc_tuning_find(context, info.problem);
+    choice choice = {};
     if (tuned && myc_choice_parse(plan->operation, tuned, &choice) == MYCEL_OK)
         myc_log(context, "  the tuning file says %s", tuned);
     else if (context->runs_once && !plan->choice.algorithm)
@@ -175,7 +175,7 @@ static bool plan_matches(const plan *plan, const operation *operation, const voi
 mycel_status myc_plan_get(mycel_context *context, const operation *operation, const void *problem,
                           const choice *choice, const plan **found)
 {
-    *found = NULL;
+    *found = nullptr;
     if (((const problem_header *)problem)->is_empty)
         return MYCEL_OK;
     plan_cache *cache = &context->plans;
@@ -183,7 +183,7 @@ mycel_status myc_plan_get(mycel_context *context, const operation *operation, co
     while (slot < cache->count && !plan_matches(cache->plans[slot], operation, problem, choice))
         slot++;
 
-    plan *plan = NULL;
+    plan *plan = nullptr;
     if (slot < cache->count) {
         plan = cache->plans[slot];
     } else {
@@ -204,7 +204,7 @@ void myc_plan_report(const operation *operation, const void *problem, const plan
 {
     if (!info)
         return;
-    *info = (mycel_plan_info){0};
+    *info = (mycel_plan_info){};
     operation->describe(problem, info->problem, sizeof info->problem);
     APPEND(info->algorithm, "%s", plan ? plan->algorithm->name : "none");
     if (!plan)
@@ -226,10 +226,10 @@ mycel_status myc_plan_enqueue(mycel_context *context, const plan *plan, enqueue_
 mycel_status myc_call(mycel_context *context, const operation *operation, const void *problem,
                       const choice *choice, const void *operands, mycel_plan_info *info)
 {
-    const plan *plan = NULL;
+    const plan *plan = nullptr;
     TRY(myc_plan_get(context, operation, problem, choice, &plan));
     myc_plan_report(operation, problem, plan, info);
     if (!plan || !operands)
         return MYCEL_OK;
-    return myc_plan_enqueue(context, plan, plan->algorithm->run, operands, NULL);
+    return myc_plan_enqueue(context, plan, plan->algorithm->run, operands, nullptr);
 }

@@ -17,9 +17,7 @@ typedef struct plan {
     int64_t problem[];
 } plan;
 
-enum {
-    PLAN_CACHE_CAPACITY = 512
-};
+constexpr int PLAN_CACHE_CAPACITY = 512;
 
 /* Most recently used first. */
 typedef struct plan_cache {

@@ -30,11 +30,12 @@ static mycel_status report_build_failure(const mycel_context *context, const pro
                                          cl_program program, cl_int code)
 {
     size_t size = 0;
-    (void)clGetProgramBuildInfo(program, context->device.id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    (void)clGetProgramBuildInfo(program, context->device.id, CL_PROGRAM_BUILD_LOG, 0, nullptr,
+                                &size);
     char *log = calloc(size + 1, 1);
     if (log)
         (void)clGetProgramBuildInfo(program, context->device.id, CL_PROGRAM_BUILD_LOG, size, log,
-                                    NULL);
+                                    nullptr);
     myc_set_error("building %s with%s failed with OpenCL error %d:\n%s", spec->file, spec->options,
                   code, log ? log : "");
     free(log);
@@ -50,7 +51,7 @@ static mycel_status build(const mycel_context *context, const program_spec *spec
     if (myc_contains(context->device.platform, "Oclgrind"))
         APPEND(options, " -DON_OCLGRIND");
     APPEND(options, "%s", spec->options);
-    cl_int code = clBuildProgram(program, 1, &context->device.id, options, NULL, NULL);
+    cl_int code = clBuildProgram(program, 1, &context->device.id, options, nullptr, nullptr);
     mycel_status status = MYCEL_OK;
     if (code == CL_SUCCESS) {
         *kernel = clCreateKernel(program, name, &code);
@@ -68,10 +69,10 @@ static cl_program load_binary(const mycel_context *context, XXH128_hash_t key)
     size_t size = 0;
     unsigned char *binary = myc_disk_cache_load(context->cache_folder, key, &size);
     if (!binary)
-        return NULL;
+        return nullptr;
     const unsigned char *binaries[] = {binary};
-    cl_program program =
-        clCreateProgramWithBinary(context->cl, 1, &context->device.id, &size, binaries, NULL, NULL);
+    cl_program program = clCreateProgramWithBinary(context->cl, 1, &context->device.id, &size,
+                                                   binaries, nullptr, nullptr);
     free(binary);
     return program;
 }
@@ -79,15 +80,13 @@ static cl_program load_binary(const mycel_context *context, XXH128_hash_t key)
 /* A caller's cl_context may have other devices, and the program has a slot for each. */
 static void save_binary(const mycel_context *context, XXH128_hash_t key, cl_program program)
 {
-    enum {
-        MAX_SLOTS = 64
-    };
-    cl_device_id devices[MAX_SLOTS] = {0};
-    size_t sizes[MAX_SLOTS] = {0};
-    unsigned char *binaries[MAX_SLOTS] = {0};
+    constexpr int MAX_SLOTS = 64;
+    cl_device_id devices[MAX_SLOTS] = {};
+    size_t sizes[MAX_SLOTS] = {};
+    unsigned char *binaries[MAX_SLOTS] = {};
     if (!*context->cache_folder ||
-        clGetProgramInfo(program, CL_PROGRAM_DEVICES, sizeof devices, devices, NULL) ||
-        clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof sizes, sizes, NULL))
+        clGetProgramInfo(program, CL_PROGRAM_DEVICES, sizeof devices, devices, nullptr) ||
+        clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof sizes, sizes, nullptr))
         return;
 
     /* Not every driver skips a NULL slot, so each gets its memory. */
@@ -95,7 +94,7 @@ static void save_binary(const mycel_context *context, XXH128_hash_t key, cl_prog
     for (int d = 0; d < MAX_SLOTS && devices[d]; d++)
         allocated = (binaries[d] = malloc(sizes[d] + 1)) && allocated;
     const bool fetched = allocated && clGetProgramInfo(program, CL_PROGRAM_BINARIES,
-                                                       sizeof binaries, binaries, NULL) == 0;
+                                                       sizeof binaries, binaries, nullptr) == 0;
     for (int d = 0; d < MAX_SLOTS; d++) {
         if (fetched && devices[d] == context->device.id && sizes[d] > 0)
             myc_disk_cache_store(context->cache_folder, key, binaries[d], sizes[d]);
@@ -112,7 +111,7 @@ static mycel_status load_or_compile(const mycel_context *context, const program_
 
     const char *source = source_of(spec);
     cl_int code = CL_SUCCESS;
-    entry->program = clCreateProgramWithSource(context->cl, 1, &source, NULL, &code);
+    entry->program = clCreateProgramWithSource(context->cl, 1, &source, nullptr, &code);
     TRY(cl_status(code, "clCreateProgramWithSource"));
     TRY(build(context, spec, entry->program, name, kernel));
     /* Only now: Mali compiles when the kernel is created. */
@@ -150,7 +149,7 @@ mycel_status myc_kernel_group_limit(const mycel_context *context, cl_kernel kern
 {
     size_t size = 0;
     TRY_CL(clGetKernelWorkGroupInfo, kernel, context->device.id, CL_KERNEL_WORK_GROUP_SIZE,
-           sizeof size, &size, NULL);
+           sizeof size, &size, nullptr);
     *most = max64((int64_t)size, 1);
     return MYCEL_OK;
 }

@@ -9,7 +9,7 @@
 static bool parse_settings(const char *text, int64_t settings[MAX_SETTINGS])
 {
     for (int i = 0; *text; i++) {
-        char *end = NULL;
+        char *end = nullptr;
         const long long value = strtoll(text + 1, &end, 10);
         if (i == MAX_SETTINGS || end == text + 1 || (*end && *end != ',') || value < 0 ||
             value > INT32_MAX)
@@ -22,12 +22,12 @@ static bool parse_settings(const char *text, int64_t settings[MAX_SETTINGS])
 
 mycel_status myc_choice_parse(const operation *operation, const char *text, choice *choice)
 {
-    *choice = (struct choice){0};
+    *choice = (struct choice){};
     if (!text)
         return MYCEL_OK;
 
     const size_t length = strcspn(text, ":");
-    const algorithm *named = NULL;
+    const algorithm *named = nullptr;
     for (const algorithm *const *row = operation->algorithms; *row; row++)
         if (strlen((*row)->name) == length && strncasecmp((*row)->name, text, length) == 0)
             named = *row;
@@ -50,7 +50,7 @@ const char *myc_algorithm_name(const operation *operation, int index)
     for (int i = 0; operation->algorithms[i]; i++)
         if (i == index)
             return operation->algorithms[i]->name;
-    return NULL;
+    return nullptr;
 }
 
 joined myc_settings_text(const recipe *recipe)
@@ -82,7 +82,7 @@ static const char *ask(const algorithm *algorithm, const void *problem, const de
         return "its packed weights do not fit one buffer of the device";
     if (!recipe->wide_index && max64(myc_scratch_total(recipe), recipe->held_bytes) > INT32_MAX)
         return "its intermediates are past the reach of 32-bit indices";
-    return NULL;
+    return nullptr;
 }
 
 static bool ranks_before(const candidate *a, const candidate *b)
@@ -111,7 +111,7 @@ mycel_status myc_choose_for_one_run(const operation *operation, const void *prob
                                     const device_facts *device, candidate *ranked, choice *chosen)
 {
     const double compile_cycles = 2e9;
-    *chosen = (choice){0};
+    *chosen = (choice){};
     if (!operation->make_typical || !device->is_cpu)
         return MYCEL_OK;
     void *typical = malloc(operation->problem_size);

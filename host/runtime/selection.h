@@ -5,9 +5,7 @@
 #include "runtime/algorithm.h"
 #include "runtime/text.h"
 
-enum {
-    MAX_ALGORITHMS = 12
-};
+constexpr int MAX_ALGORITHMS = 12;
 
 /* A forced algorithm and its pinned settings. Zero leaves the choice to the library. */
 typedef struct choice {

@@ -2,13 +2,14 @@
 #ifndef MYCEL_RUNTIME_SIZES_H
 #define MYCEL_RUNTIME_SIZES_H
 
+#include <stdckdint.h>
 #include <stdint.h>
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
-#define MIB ((int64_t)1 << 20)
+constexpr int64_t MIB = 1 << 20;
 
 /* Small enough that a count in bytes, plus an offset, fits int64_t. */
-#define MAX_ELEMENTS ((int64_t)1 << 59)
+constexpr int64_t MAX_ELEMENTS = 1LL << 59;
 
 static inline int64_t min64(int64_t a, int64_t b)
 {
@@ -44,7 +45,8 @@ static inline int64_t even_part(int64_t total, int64_t most)
 /* Stops just past MAX_ELEMENTS, so that a limit can be checked after the arithmetic. */
 static inline int64_t capped_product(int64_t a, int64_t b)
 {
-    return b != 0 && a > MAX_ELEMENTS / b ? MAX_ELEMENTS + 1 : a * b;
+    int64_t product = 0;
+    return ckd_mul(&product, a, b) || product > MAX_ELEMENTS ? MAX_ELEMENTS + 1 : product;
 }
 
 static inline int64_t volume_of(const int64_t sizes[3])

@@ -17,13 +17,12 @@
 #include <windows.h>
 
 #define HOME_VARIABLE "LOCALAPPDATA"
-#define READ_FLAGS (O_RDONLY | O_BINARY | O_NOINHERIT)
+constexpr int READ_FLAGS = O_RDONLY | O_BINARY | O_NOINHERIT;
 #define mkdir(path, mode) mkdir(path)
 
 /* Windows keeps the user's own folder private, and stat tells nothing of any other. */
-static bool is_private(const char *path, const struct stat *status)
+static bool is_private(const char *path, const struct stat *)
 {
-    (void)status;
     const char *home = getenv(HOME_VARIABLE);
     return home && *home && strncmp(path, home, strlen(home)) == 0 &&
            strchr("/\\", path[strlen(home)]) && !strstr(path, "..");
@@ -37,11 +36,10 @@ static bool rename_over(const char *from, const char *to)
 #else
 
 #define HOME_VARIABLE "HOME"
-#define READ_FLAGS (O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
+constexpr int READ_FLAGS = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
 
-static bool is_private(const char *path, const struct stat *status)
+static bool is_private(const char *, const struct stat *status)
 {
-    (void)path;
     return status->st_uid == geteuid() && (status->st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
@@ -93,8 +91,8 @@ void *myc_read_private_file(const char *path, size_t most, size_t *size)
 {
     const int file = open(path, READ_FLAGS);
     if (file < 0)
-        return NULL;
-    void *data = NULL;
+        return nullptr;
+    void *data = nullptr;
     struct stat status;
     if (fstat(file, &status) == 0 && S_ISREG(status.st_mode) && is_private(path, &status) &&
         status.st_size > 0 && (uint64_t)status.st_size <= most) {
@@ -103,10 +101,10 @@ void *myc_read_private_file(const char *path, size_t most, size_t *size)
     }
     if (data && read(file, data, (unsigned)*size) != (ssize_t)*size) {
         free(data);
-        data = NULL;
+        data = nullptr;
     }
     if (data)
-        (void)utime(path, NULL);
+        (void)utime(path, nullptr);
     (void)close(file);
     return data;
 }

@@ -2,13 +2,10 @@
 #ifndef MYCEL_RUNTIME_SYSTEM_H
 #define MYCEL_RUNTIME_SYSTEM_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-enum {
-    PATH_CAPACITY = 4096
-};
+constexpr int PATH_CAPACITY = 4096;
 
 /* mycel's folder under the one that an XDG variable names, else under `in_home`; "" with no home.
  */

@@ -20,7 +20,7 @@ size_t mycel_dtype_size(mycel_dtype dtype)
 
 const char *mycel_dtype_name(mycel_dtype dtype)
 {
-    return (unsigned)dtype < COUNT_OF(dtypes) ? dtypes[dtype].name : NULL;
+    return (unsigned)dtype < COUNT_OF(dtypes) ? dtypes[dtype].name : nullptr;
 }
 
 int64_t mycel_shape_count(const mycel_shape *shape)
@@ -88,7 +88,7 @@ mycel_status mycel_tensor_upload(mycel_context *context, const mycel_tensor *ten
     TRY(check_transfer(context, tensor, data));
     if (myc_tensor_bytes(tensor) > 0)
         TRY_CL(clEnqueueWriteBuffer, context->queue, tensor->buffer, CL_TRUE, tensor->offset,
-               myc_tensor_bytes(tensor), data, 0, NULL, NULL);
+               myc_tensor_bytes(tensor), data, 0, nullptr, nullptr);
     return MYCEL_OK;
 }
 
@@ -97,7 +97,7 @@ mycel_status mycel_tensor_download(mycel_context *context, const mycel_tensor *t
     TRY(check_transfer(context, tensor, data));
     if (myc_tensor_bytes(tensor) > 0)
         TRY_CL(clEnqueueReadBuffer, context->queue, tensor->buffer, CL_TRUE, tensor->offset,
-               myc_tensor_bytes(tensor), data, 0, NULL, NULL);
+               myc_tensor_bytes(tensor), data, 0, nullptr, nullptr);
     return MYCEL_OK;
 }
 
@@ -105,14 +105,14 @@ mycel_status myc_tensor_copy(const mycel_context *context, const mycel_tensor *f
                              const mycel_tensor *to)
 {
     TRY_CL(clEnqueueCopyBuffer, context->queue, from->buffer, to->buffer, from->offset, to->offset,
-           myc_tensor_bytes(from), 0, NULL, NULL);
+           myc_tensor_bytes(from), 0, nullptr, nullptr);
     return MYCEL_OK;
 }
 
 mycel_status myc_tensor_clear(const mycel_context *context, const mycel_tensor *tensor)
 {
     if (tensor)
-        TRY_CL(clEnqueueFillBuffer, context->queue, tensor->buffer, &(cl_ushort){0},
-               sizeof(cl_ushort), tensor->offset, myc_tensor_bytes(tensor), 0, NULL, NULL);
+        TRY_CL(clEnqueueFillBuffer, context->queue, tensor->buffer, &(cl_ushort){},
+               sizeof(cl_ushort), tensor->offset, myc_tensor_bytes(tensor), 0, nullptr, nullptr);
     return MYCEL_OK;
 }

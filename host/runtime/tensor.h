@@ -51,6 +51,6 @@ mycel_status myc_tensor_copy(const mycel_context *context, const mycel_tensor *f
 mycel_status myc_tensor_clear(const mycel_context *context, const mycel_tensor *tensor);
 
 /* Kernels add small amounts to an index before they compare it, so 32-bit ones keep a margin. */
-#define NARROW_INDEX_LIMIT ((int64_t)1 << 30)
+constexpr int64_t NARROW_INDEX_LIMIT = 1 << 30;
 
 #endif

@@ -5,9 +5,7 @@
 
 #include <string.h>
 
-enum {
-    MAX_OPERANDS = 12
-};
+constexpr int MAX_OPERANDS = 12;
 
 joined myc_shape_text(const mycel_shape *shape)
 {
@@ -102,15 +100,15 @@ typedef struct extent {
 static mycel_status check_buffer_use(const mycel_context *context, const operand *operand)
 {
     cl_mem buffer = operand->tensor->buffer;
-    cl_context owner = NULL;
+    cl_context owner = nullptr;
     cl_mem_flags flags = 0;
     if (!buffer)
         return REFUSE("%s has no buffer; a tensor with elements needs one", operand->name);
-    TRY_CL(clGetMemObjectInfo, buffer, CL_MEM_CONTEXT, sizeof(cl_context), &owner, NULL);
+    TRY_CL(clGetMemObjectInfo, buffer, CL_MEM_CONTEXT, sizeof(cl_context), &owner, nullptr);
     if (owner != context->cl)
         return REFUSE("%s has a buffer of another cl_context; it must be of this context's",
                       operand->name);
-    TRY_CL(clGetMemObjectInfo, buffer, CL_MEM_FLAGS, sizeof flags, &flags, NULL);
+    TRY_CL(clGetMemObjectInfo, buffer, CL_MEM_FLAGS, sizeof flags, &flags, nullptr);
     if (flags & (operand->written ? CL_MEM_READ_ONLY : CL_MEM_WRITE_ONLY) && !operand->by_host)
         return REFUSE("%s has a %s-only buffer; kernels must be able to %s it", operand->name,
                       operand->written ? "read" : "write", operand->written ? "write" : "read");
@@ -120,7 +118,7 @@ static mycel_status check_buffer_use(const mycel_context *context, const operand
 static mycel_status locate(const mycel_context *context, const operand *operand, extent *extent)
 {
     const mycel_tensor *tensor = operand->tensor;
-    *extent = (struct extent){0};
+    *extent = (struct extent){};
     if (!tensor || mycel_shape_count(&tensor->shape) == 0)
         return MYCEL_OK;
     TRY(myc_check_fits(context, operand->name, tensor->dtype, &tensor->shape));
@@ -131,7 +129,7 @@ static mycel_status locate(const mycel_context *context, const operand *operand,
     const size_t element = mycel_dtype_size(tensor->dtype);
     const size_t bytes = (size_t)mycel_shape_count(&tensor->shape) * element;
     size_t size = 0;
-    TRY_CL(clGetMemObjectInfo, tensor->buffer, CL_MEM_SIZE, sizeof size, &size, NULL);
+    TRY_CL(clGetMemObjectInfo, tensor->buffer, CL_MEM_SIZE, sizeof size, &size, nullptr);
     if (tensor->offset % element != 0)
         return REFUSE("%s has offset %" PRIu64 "; it must be a multiple of the element size, %d",
                       operand->name, (uint64_t)tensor->offset, (int)element);
@@ -140,12 +138,12 @@ static mycel_status locate(const mycel_context *context, const operand *operand,
                       "buffer of %" PRIu64,
                       operand->name, (uint64_t)bytes, (uint64_t)tensor->offset, (uint64_t)size);
 
-    cl_mem parent = NULL;
+    cl_mem parent = nullptr;
     size_t origin = 0;
     TRY_CL(clGetMemObjectInfo, tensor->buffer, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof(cl_mem), &parent,
-           NULL);
+           nullptr);
     if (parent)
-        TRY_CL(clGetMemObjectInfo, tensor->buffer, CL_MEM_OFFSET, sizeof origin, &origin, NULL);
+        TRY_CL(clGetMemObjectInfo, tensor->buffer, CL_MEM_OFFSET, sizeof origin, &origin, nullptr);
     origin += tensor->offset;
     *extent = (struct extent){parent ? parent : tensor->buffer, origin, origin + bytes};
     return MYCEL_OK;

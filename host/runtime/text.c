@@ -67,7 +67,7 @@ joined myc_real_text(float value)
 bool myc_read_real(const char *text, double *value)
 {
     joined local = {""};
-    char *end = NULL;
+    char *end = nullptr;
     APPEND(local.text, "%s", text);
     swap_points(local.text);
     *value = strtod(local.text, &end);

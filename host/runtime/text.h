@@ -2,7 +2,6 @@
 #ifndef MYCEL_RUNTIME_TEXT_H
 #define MYCEL_RUNTIME_TEXT_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -11,10 +10,10 @@
 #else
 #define PRINTF_STYLE printf
 #endif
-#define PRINTF_LIKE(index) __attribute__((format(PRINTF_STYLE, index, (index) + 1)))
+#define PRINTF_LIKE(index) [[gnu::format(PRINTF_STYLE, index, (index) + 1)]]
 
 /* Appends to the string in `text`, cutting it short at `capacity`. */
-void myc_append(char *text, size_t capacity, const char *format, ...) PRINTF_LIKE(3);
+PRINTF_LIKE(3) void myc_append(char *text, size_t capacity, const char *format, ...);
 #define APPEND(array, ...) myc_append(array, sizeof(array), __VA_ARGS__)
 
 /* In any letter case. */

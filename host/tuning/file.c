@@ -11,10 +11,8 @@
 
 #define HEADING "mycel tuning file, version "
 
-enum {
-    VERSION = 1,
-    LINE_CAPACITY = sizeof(tuning_entry) + 32
-};
+constexpr int VERSION = 1;
+constexpr int LINE_CAPACITY = sizeof(tuning_entry) + 32;
 
 static void blank_out_controls(char *text)
 {
@@ -28,7 +26,7 @@ tuning_entry myc_entry_for(const mycel_device_info *device)
     /* Versions often end with the driver's own, which must not make the device a different one.
      * Older Adrenos, though, name their model nowhere else. */
     const char *model = strstr(device->version, "Adreno");
-    tuning_entry entry = {0};
+    tuning_entry entry = {};
     APPEND(entry.device, "%s: %s%s%.14s", device->platform, device->name, model ? ", " : "",
            model ? model : "");
     APPEND(entry.driver, "%s", device->driver);
@@ -55,7 +53,7 @@ static const char *take_field(const char *rest, char *field, size_t capacity)
 /* A line is whole if its fields give the same line again, checksum and all. */
 static bool parse_line(const char *line, tuning_entry *entry)
 {
-    *entry = (tuning_entry){0};
+    *entry = (tuning_entry){};
     const char *rest = take_field(line, entry->device, sizeof entry->device);
     rest = take_field(rest, entry->driver, sizeof entry->driver);
     rest = take_field(rest, entry->problem, sizeof entry->problem);
@@ -71,12 +69,12 @@ mycel_status myc_tuning_stream_read(FILE *file, const char *path, entry_reader *
     if (!fgets(line, sizeof line, file))
         return ferror(file) ? REFUSE("%s: it cannot be read as a file", path) : MYCEL_OK;
     const char *heading = strstr(line, HEADING);
-    const long version = heading ? strtol(heading + strlen(HEADING), NULL, 10) : 0;
+    const long version = heading ? strtol(heading + strlen(HEADING), nullptr, 10) : 0;
     if (version > VERSION)
         return REFUSE("%s: it has version %ld; this mycel reads up to %d", path, version, VERSION);
 
     /* With its heading damaged, it is still known by its entries. */
-    bool is_tuning_file = heading != NULL;
+    bool is_tuning_file = heading != nullptr;
     const bool may_be_cut_heading = strncmp(line, HEADING, strcspn(line, "\n")) == 0;
     int64_t lines = 0;
     do {
@@ -106,7 +104,7 @@ mycel_status myc_tuning_file_read(const char *path, entry_reader *reader, void *
 
 mycel_status myc_tuning_file_append(const char *path, const tuning_entry *entry)
 {
-    TRY(myc_tuning_file_read(path, NULL, NULL));
+    TRY(myc_tuning_file_read(path, nullptr, nullptr));
     myc_make_parents(path);
     FILE *file = fopen(path, "a+b");
     if (!file)

@@ -8,15 +8,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MOST_TRIED = 256,
-    VARIED_SETTINGS = 7,
-    CHECK_WORK = 5 * 1000 * 1000,
-    FINAL_ROUNDS = 9
-};
+constexpr int MOST_TRIED = 256;
+constexpr int VARIED_SETTINGS = 7;
+constexpr int CHECK_WORK = 5 * 1000 * 1000;
+constexpr int FINAL_ROUNDS = 9;
 
 /* Less than this could be noise, and the default then stays. */
-#define CLEAR_GAIN 1.04
+constexpr double CLEAR_GAIN = 1.04;
 
 typedef struct search {
     mycel_context *trial;
@@ -100,7 +98,8 @@ static mycel_status vary(search *search, int setting, int way, bool *wins)
     const int64_t old = values[setting];
     const int64_t neighbours[] = {2 * old, old / 2, old < 6 ? old + 1 : old * 3 / 2,
                                   old < 6 ? old - 1 : old * 2 / 3};
-    if ((values[setting] = neighbours[way]) < 1)
+    values[setting] = neighbours[way];
+    if (values[setting] < 1)
         return MYCEL_OK;
     /* A tile's three sides go together. */
     const int pinned = (int)min64(max64(setting + 1, 3), count);
@@ -118,7 +117,7 @@ static mycel_status challenge_with_algorithms(search *search)
     any_problem problem;
     (void)myc_spec_problem(&search->standard.spec, &problem);
     const int count = myc_rank_algorithms(problem.operation, problem.fields, &search->trial->facts,
-                                          &(choice){0}, ranked);
+                                          &(choice){}, ranked);
     mycel_status status = MYCEL_OK;
     bool wins = false;
     for (int i = 1; i < count && status == MYCEL_OK && !ranked[i].refusal; i++)
@@ -158,7 +157,7 @@ static mycel_status start(search *search, mycel_context *context, const char *pr
     job_spec spec;
     TRY(myc_spec_parse(problem, &spec));
     TRY(myc_job_for_timing(&search->standard, &spec, context));
-    TRY(myc_tuning_add(context, NULL, NULL));
+    TRY(myc_tuning_add(context, nullptr, nullptr));
     for (role role = ROLE_OUTPUT; role < ROLE_COUNT; role++)
         if (job_writes(&search->standard, role))
             TRY(myc_job_allocate(&search->standard, role));

@@ -10,11 +10,9 @@
 #include <string.h>
 
 /* An entry serves inputs from half its own size to twice it. */
-#define NEARBY_OCTAVES 1.0
+constexpr double NEARBY_OCTAVES = 1.0;
 
-enum {
-    CHECK_WORK = 20 * 1000 * 1000
-};
+constexpr int CHECK_WORK = 20 * 1000 * 1000;
 
 /* A problem, split into what must match and what need only be near. */
 typedef struct size_class {
@@ -159,8 +157,8 @@ static tuning_entry own_entry(const tuning *tuning, const char *problem, const c
 
 static void check_entry(const mycel_context *context, known_entry *known)
 {
-    job job = {0};
-    mycel_context *trial = NULL;
+    job job = {};
+    mycel_context *trial = nullptr;
     const mycel_status status = try_entry(context, &known->entry, &job, &trial);
     const bool passes = status == MYCEL_OK;
     if (status != MYCEL_ERROR_MEMORY)
@@ -182,9 +180,9 @@ const char *myc_tuning_find(mycel_context *context, const char *problem)
 {
     const tuning *tuning = context->tuning;
     if (!tuning || tuning->count == 0)
-        return NULL;
+        return nullptr;
     const size_class wanted = size_class_of(problem);
-    known_entry *nearest = NULL;
+    known_entry *nearest = nullptr;
     double least = NEARBY_OCTAVES;
     for (known_entry *known = tuning->entries; known < tuning->entries + tuning->count; known++) {
         /* Among equal sizes, the very same shape comes first. */
@@ -199,7 +197,7 @@ const char *myc_tuning_find(mycel_context *context, const char *problem)
     }
     if (nearest && nearest->state == ENTRY_UNCHECKED)
         check_entry(context, nearest);
-    return nearest && nearest->state == ENTRY_GOOD ? nearest->entry.algorithm : NULL;
+    return nearest && nearest->state == ENTRY_GOOD ? nearest->entry.algorithm : nullptr;
 }
 
 mycel_status myc_tuning_add(mycel_context *context, const char *problem, const char *algorithm)
@@ -208,7 +206,7 @@ mycel_status myc_tuning_add(mycel_context *context, const char *problem, const c
     if (!tuning)
         return REFUSE("tuning_file is \"\", or the user has no home; tuning needs a file");
     if (!problem)
-        return myc_tuning_file_append(tuning->path, NULL);
+        return myc_tuning_file_append(tuning->path, nullptr);
     const tuning_entry entry = own_entry(tuning, problem, algorithm);
     TRY(myc_tuning_file_append(tuning->path, &entry));
     return LOCKED(context, keep_entry(tuning, &entry));

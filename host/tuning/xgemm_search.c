@@ -72,7 +72,7 @@ static bool is_valid(const int64_t *v, const device_facts *device)
 static mycel_status multiply(void *state)
 {
     const search *search = state;
-    TRY(myc_clblast_plain(search->context, &search->call, NULL));
+    TRY(myc_clblast_plain(search->context, &search->call, nullptr));
     return mycel_context_finish(search->context);
 }
 
@@ -121,7 +121,8 @@ static mycel_status make_product(search *search)
 {
     int64_t side = 256;
     for (int64_t temporary = 0; temporary == 0;) {
-        if ((side *= 2) > 4096)
+        side *= 2;
+        if (side > 4096)
             return FAIL(MYCEL_ERROR_UNSUPPORTED, "CLBlast does not use Xgemm on this device");
         const matrix square = {.column_step = side};
         search->call = (gemm_call){
@@ -130,11 +131,11 @@ static mycel_status make_product(search *search)
     }
     matrix *const matrices[] = {&search->call.a, &search->call.b, &search->call.c};
     for (int i = 0; i < 3; i++) {
-        TRY(mycel_tensor_create(search->context, MYCEL_FLOAT32, MYCEL_SHAPE(side, side), NULL,
+        TRY(mycel_tensor_create(search->context, MYCEL_FLOAT32, MYCEL_SHAPE(side, side), nullptr,
                                 &search->matrices[i]));
         matrices[i]->span.buffer = search->matrices[i].buffer;
         TRY_CL(clEnqueueFillBuffer, search->context->queue, search->matrices[i].buffer, &(float){1},
-               sizeof(float), 0, (size_t)(side * side) * sizeof(float), 0, NULL, NULL);
+               sizeof(float), 0, (size_t)(side * side) * sizeof(float), 0, nullptr, nullptr);
     }
     return MYCEL_OK;
 }
@@ -143,7 +144,7 @@ static mycel_status explore(search *search)
 {
     const bool is_cpu = search->context->facts.is_cpu;
     clblast_tuning shipped;
-    TRY(myc_tuning_add(search->context, NULL, NULL));
+    TRY(myc_tuning_add(search->context, nullptr, nullptr));
     TRY(make_product(search));
     TRY(myc_clblast_tuning(search->context, &shipped));
     if (!myc_clblast_crashes_under(&shipped))

@@ -1,5 +1,5 @@
 # A project outside mycel's tree. WAY is package, static or fetch.
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 4.4)
 project(consumer C CXX)
 
 set(library mycel::mycel)

@@ -11,7 +11,7 @@ static void arm(long number, bool persists)
     myc_set_error("%s", "");
     faults.calls_to_go = number;
     faults.persists = persists;
-    faults.failed = NULL;
+    faults.failed = nullptr;
 }
 
 /* Returns the name of the call that failed, or NULL if there were not that many. A failure that the
@@ -46,7 +46,7 @@ static mycel_status run_once(job *job, mycel_context *context)
 static void forget(job *job, mycel_context *context)
 {
     myc_job_unload(job);
-    job->plan = (mycel_plan_info){0};
+    job->plan = (mycel_plan_info){};
     myc_plan_cache_clear(&context->plans);
     myc_buffer_release(&context->scratch);
     context->scratch_bytes = 0;
@@ -55,7 +55,7 @@ static void forget(job *job, mycel_context *context)
         cr_assert_eq(clReleaseKernel(context->gemm.spare), CL_SUCCESS);
         faults.objects--;
     }
-    context->gemm.spare = NULL;
+    context->gemm.spare = nullptr;
 }
 
 static const char *const problems[] = {
@@ -104,9 +104,9 @@ TEST_EACH(failures, an_operators_life_cycle, problems)
 
 static mycel_status live_a_life(job *job, const mycel_context_options *options, bool runs)
 {
-    mycel_context *context = NULL;
+    mycel_context *context = nullptr;
     mycel_status status = mycel_context_create(options, &context);
-    cr_assert_eq(context == NULL, status != MYCEL_OK);
+    cr_assert_eq(context == nullptr, status != MYCEL_OK);
     if (status == MYCEL_OK && runs)
         status = run_once(job, context);
     myc_job_unload(job);
@@ -117,7 +117,7 @@ static mycel_status live_a_life(job *job, const mycel_context_options *options, 
 static const struct {
     const char *before; /* A command for the cache, ahead of each life. */
     bool has_queue;
-} starts[] = {{"rm -rf cache"}, {"true"}, {NULL, true}};
+} starts[] = {{"rm -rf cache"}, {"true"}, {nullptr, true}};
 
 /* Compiling with a disk that is full, loading from the cache, and adopting a queue. */
 TEST_EACH(failures, a_contexts_life_cycle, starts)
@@ -125,7 +125,7 @@ TEST_EACH(failures, a_contexts_life_cycle, starts)
     job job = make_plain_job("maxpool2d --input 1x1x2x2 --kernel-size 2");
     job.is_guarded = false;
     const mycel_context_options options = {
-        .queue = starts[*row].has_queue ? mycel_context_queue(device()) : NULL,
+        .queue = starts[*row].has_queue ? mycel_context_queue(device()) : nullptr,
         .cache_dir = "cache",
         .tuning_file = "tuning.tsv"};
     tuning_entry entry = myc_entry_for(&device()->device);

@@ -6,7 +6,9 @@ bool must_fail(const char *name)
 {
     if (faults.failed)
         return faults.persists;
-    if (faults.calls_to_go == 0 || --faults.calls_to_go > 0)
+    if (faults.calls_to_go == 0)
+        return false;
+    if (--faults.calls_to_go > 0)
         return false;
     faults.failed = name;
     return true;
@@ -14,7 +16,7 @@ bool must_fail(const char *name)
 
 void *counted(void *made, long *alive)
 {
-    *alive += made != NULL;
+    *alive += made != nullptr;
     return made;
 }
 
@@ -22,5 +24,5 @@ void *no_object(cl_int *code)
 {
     if (code)
         *code = CL_OUT_OF_RESOURCES;
-    return NULL;
+    return nullptr;
 }

@@ -7,7 +7,6 @@
 #include <clblast_c.h>
 
 #include <errno.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -40,18 +39,18 @@ void *no_object(cl_int *code);
 static inline void *hooked_realloc(void *old, size_t size)
 {
     const bool is_new = !old;
-    void *made = OR_FAIL(realloc, NULL, old, size);
+    void *made = OR_FAIL(realloc, nullptr, old, size);
     return is_new ? counted(made, &faults.allocations) : made;
 }
 
 static inline void hooked_free(void *memory)
 {
-    faults.allocations -= memory != NULL;
+    faults.allocations -= memory != nullptr;
     free(memory);
 }
 
-#define malloc(size) counted(OR_FAIL(malloc, NULL, size), &faults.allocations)
-#define calloc(count, size) counted(OR_FAIL(calloc, NULL, count, size), &faults.allocations)
+#define malloc(size) counted(OR_FAIL(malloc, nullptr, size), &faults.allocations)
+#define calloc(count, size) counted(OR_FAIL(calloc, nullptr, count, size), &faults.allocations)
 #define realloc hooked_realloc
 #define free hooked_free
 

@@ -20,8 +20,8 @@ Test(memory, a_thousand_life_cycles)
     const fault_counts before = faults;
     double start = 0;
     for (int cycle = 0; cycle < 1000; cycle++) {
-        mycel_context *context = NULL;
-        mycel_batchnorm_layer *norm = NULL;
+        mycel_context *context = nullptr;
+        mycel_batchnorm_layer *norm = nullptr;
         OK(mycel_context_create(&(mycel_context_options){.cache_dir = ""}, &context));
         OK(mycel_batchnorm2d_layer_create(context, &norm_params, &norm));
         /* A new context builds its programs again, which is too slow for each time round. */
@@ -48,7 +48,7 @@ Test(memory, ten_thousand_shapes)
     double start = 0;
     for (int i = 9999; i >= 0; i--) {
         input.shape = output.shape = MYCEL_SHAPE(1, 2, 1, 1 + i / 100, 1 + i % 100);
-        OK(mycel_conv3d(device(), &params, &input, &weight, NULL, &output));
+        OK(mycel_conv3d(device(), &params, &input, &weight, nullptr, &output));
         OK(mycel_context_finish(device()));
         settled = i == 9000 ? faults : settled;
         start = i == 9000 ? heap_kib() : start;
@@ -60,17 +60,17 @@ Test(memory, ten_thousand_shapes)
 Test(memory, clblast_lets_go_of_the_last_context)
 {
     cl_context shared = device()->cl;
-    cl_uint references[2] = {0};
+    cl_uint references[2] = {};
     job job = make_plain_job("conv3d --input 1x21x3x4x5 --weight 45x21x3x3x3");
     for (int cycle = 0; cycle < 2; cycle++) {
-        mycel_context *context = NULL;
+        mycel_context *context = nullptr;
         OK(mycel_context_create(&(mycel_context_options){.queue = device()->queue, .cache_dir = ""},
                                 &context));
         OK(myc_job_try(&job, context, cycle ? "gemm" : "direct", &any_data));
         myc_job_unload(&job);
         mycel_context_destroy(context);
         cr_assert_eq(clGetContextInfo(shared, CL_CONTEXT_REFERENCE_COUNT, sizeof(cl_uint),
-                                      &references[cycle], NULL),
+                                      &references[cycle], nullptr),
                      CL_SUCCESS);
     }
     /* Each of its programs would hold one. The driver may not have freed its last event yet. */

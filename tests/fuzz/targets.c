@@ -20,7 +20,7 @@ static void fuzz_npy(FILE *file)
 {
     host_array array;
     char converted_from[16];
-    const mycel_status status = npy_read(file, NULL, &array, converted_from);
+    const mycel_status status = npy_read(file, nullptr, &array, converted_from);
     require(status <= MYCEL_ERROR_LIMIT, "a bad file is the caller's error");
     const int64_t count = mycel_shape_count(&array.shape);
     if (status == MYCEL_OK && count > 0) {
@@ -30,16 +30,15 @@ static void fuzz_npy(FILE *file)
     free(array.values);
 }
 
-static mycel_status check_entry(void *user, const tuning_entry *entry)
+static mycel_status check_entry(void *, const tuning_entry *entry)
 {
-    (void)user;
     require(strlen(entry->algorithm) < sizeof entry->algorithm, "an entry's text ends");
     return MYCEL_OK;
 }
 
 static void fuzz_tuning(FILE *file)
 {
-    require(myc_tuning_stream_read(file, "file", check_entry, NULL) <= MYCEL_ERROR_ARGUMENT,
+    require(myc_tuning_stream_read(file, "file", check_entry, nullptr) <= MYCEL_ERROR_ARGUMENT,
             "a bad file is refused");
 }
 

@@ -5,9 +5,9 @@ TestSuite(clblast_search, .init = enter_scratch_folder, .fini = remove_scratch_f
 
 Test(clblast_search, the_winner_is_saved_and_gives_right_numbers)
 {
-    mycel_context *context = NULL;
+    mycel_context *context = nullptr;
     mycel_tune_result result;
-    OK(mycel_context_create(NULL, &context));
+    OK(mycel_context_create(nullptr, &context));
     OK(mycel_tune_clblast(context, 90, &result));
     mycel_context_destroy(context);
     cr_assert(result.timed >= 2 && strchr(result.algorithm, ','), "%s", result.algorithm);

@@ -10,9 +10,9 @@ static mycel_tensor filled(mycel_shape of, float value)
     mycel_tensor tensor;
     uint16_t pattern = 0;
     OK(mycel_encode_floats(MYCEL_BFLOAT16, &value, 1, &pattern));
-    OK(mycel_tensor_create(device(), MYCEL_BFLOAT16, of, NULL, &tensor));
+    OK(mycel_tensor_create(device(), MYCEL_BFLOAT16, of, nullptr, &tensor));
     cr_assert_eq(clEnqueueFillBuffer(device()->queue, tensor.buffer, &pattern, 2, 0,
-                                     2 * (size_t)mycel_shape_count(&of), 0, NULL, NULL),
+                                     2 * (size_t)mycel_shape_count(&of), 0, nullptr, nullptr),
                  CL_SUCCESS);
     return tensor;
 }
@@ -59,13 +59,13 @@ Test(past_32_bits, conv3d)
     const mycel_tensor x = marked();
     const mycel_tensor w = filled(MYCEL_SHAPE(4, 4, 1, 1, 1), 1);
     const mycel_tensor y = filled(shape, NAN);
-    OK(mycel_conv3d(device(), &params, &x, &w, NULL, &y));
+    OK(mycel_conv3d(device(), &params, &x, &w, nullptr, &y));
     expect_elements(&y, 4, 3 + mark);
 
     const mycel_tensor dx = filled(shape, NAN);
     const mycel_tensor dw = zeros(MYCEL_FLOAT32, w.shape);
     float sums[16];
-    OK(mycel_conv3d_backward(device(), &params, &x, &w, NULL, &y,
+    OK(mycel_conv3d_backward(device(), &params, &x, &w, nullptr, &y,
                              &(mycel_conv3d_gradients){.input = &dx, .weight = &dw}));
     expect_elements(&dx, 16, 4 * (3 + mark));
     OK(mycel_tensor_download(device(), &dw, sums));
@@ -79,12 +79,12 @@ Test(past_32_bits, maxpool)
     params.pad_mode = MYCEL_PAD_SAME;
     const mycel_tensor x = marked();
     const mycel_tensor y = filled(shape, NAN);
-    OK(mycel_maxpool3d(device(), &params, &x, &y, NULL));
+    OK(mycel_maxpool3d(device(), &params, &x, &y, nullptr));
     expect_elements(&y, 1, mark);
     expect_element(&y, -2 - shape.dims[4], mark);
 
     const mycel_tensor dx = filled(shape, NAN);
-    OK(mycel_maxpool3d_backward(device(), &params, &x, NULL, &y, &dx));
+    OK(mycel_maxpool3d_backward(device(), &params, &x, nullptr, &y, &dx));
     expect_elements(&dx, 1, 4 * mark);
 }
 
@@ -94,7 +94,7 @@ Test(past_32_bits, batchnorm)
     params.eps = 1;
     params.beta_init.number = 2;
     params.use_batch_statistics = MYCEL_BATCH_STATISTICS_ALWAYS;
-    mycel_batchnorm_layer *layer = NULL;
+    mycel_batchnorm_layer *layer = nullptr;
     OK(mycel_batchnorm3d_layer_create(device(), &params, &layer));
     const mycel_tensor x = marked();
     const mycel_tensor y = filled(shape, NAN);
@@ -102,7 +102,7 @@ Test(past_32_bits, batchnorm)
     expect_elements(&y, 2, 1 + mark);
 
     const mycel_tensor dx = filled(shape, NAN);
-    OK(mycel_batchnorm_layer_backward(layer, &x, NULL, &y,
+    OK(mycel_batchnorm_layer_backward(layer, &x, nullptr, &y,
                                       &(mycel_batchnorm_gradients){.input = &dx}));
     expect_element(&dx, -1, mark - 1);
     mycel_batchnorm_layer_destroy(layer);

@@ -60,9 +60,9 @@ static inline const candidate *first_choice(const job_spec *spec, const device_f
     any_problem problem;
     choice choice;
     if (myc_spec_problem(spec, &problem) != MYCEL_OK ||
-        myc_choice_parse(problem.operation, *spec->algorithm ? spec->algorithm : NULL, &choice) !=
-            MYCEL_OK)
-        return NULL;
+        myc_choice_parse(problem.operation, *spec->algorithm ? spec->algorithm : nullptr,
+                         &choice) != MYCEL_OK)
+        return nullptr;
     (void)myc_rank_algorithms(problem.operation, problem.fields, facts, &choice, ranked);
     return ranked;
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 const check_terms random_data = {.is_random = true};
-const check_terms any_data = {0};
+const check_terms any_data = {};
 const char *const pass_names[3] = {"forward", "backward-data", "backward-weight"};
 
 void expect_failure(mycel_status found, mycel_status status, const char *words, const char *file,
@@ -36,9 +36,8 @@ mycel_context *device(void)
 
 char log_text[1 << 16];
 
-void keep_line(void *user, const char *line)
+void keep_line(void *, const char *line)
 {
-    (void)user;
     APPEND(log_text, "%s\n", line);
 }
 
@@ -147,10 +146,10 @@ void expect_contract_on_tile(job *job, const char *tile, const check_terms *term
 {
     char winograd[64] = "";
     APPEND(winograd, "winograd:%s", tile ? tile : "");
-    const char *name = NULL;
+    const char *name = nullptr;
     for (int i = 0; (name = myc_job_algorithm(&job->spec, i)); i++) {
         const bool is_winograd = strcmp(name, "winograd") == 0;
-        const bool must_run = is_winograd ? tile != NULL : !myc_job_algorithm(&job->spec, i + 1);
+        const bool must_run = is_winograd ? tile != nullptr : !myc_job_algorithm(&job->spec, i + 1);
         if (!is_winograd || tile)
             cr_expect(run_with(job, is_winograd ? winograd : name, terms) || !must_run, "%s: %s",
                       job->plan.problem, mycel_last_error());

@@ -1,7 +1,6 @@
 #include "support/shell.h"
 
 #include <spawn.h>
-#include <stdalign.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,10 +24,10 @@ void enter_scratch_folder(void)
 
 static int run_script(char *script)
 {
-    char *arguments[] = {"sh", "-c", script, NULL};
+    char *arguments[] = {"sh", "-c", script, nullptr};
     pid_t child = 0;
     int status = 0;
-    if (posix_spawnp(&child, "sh", NULL, NULL, arguments, environ) != 0 ||
+    if (posix_spawnp(&child, "sh", nullptr, nullptr, arguments, environ) != 0 ||
         waitpid(child, &status, 0) != child)
         return -1;
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;

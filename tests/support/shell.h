@@ -15,7 +15,7 @@ typedef struct outcome {
 } outcome;
 
 /* The result lasts until the next call. */
-const outcome *shell(const char *format, ...) PRINTF_LIKE(1);
+PRINTF_LIKE(1) const outcome *shell(const char *format, ...);
 
 #define SUCCEEDS(...)                                                                              \
     do {                                                                                           \

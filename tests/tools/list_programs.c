@@ -38,7 +38,7 @@ int main(int argc, char **argv)
         if (strcmp(file->name, argv[1]) == 0)
             return fputs(file->text, stdout) < 0;
 
-    const suite *suites = NULL;
+    const suite *suites = nullptr;
     int count = 0;
     if (argc < 3 || find_suites(argv[2], &suites, &count) != MYCEL_OK)
         return 2;

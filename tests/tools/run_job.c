@@ -19,7 +19,7 @@ static mycel_status check(job *job, mycel_context *context, const char *algorith
         myc_job_shape_data(job, DATA_HALF_ZEROS);
         myc_job_shape_data(job, DATA_OUTLIERS);
     }
-    return myc_job_try(job, context, algorithm, &(check_terms){0});
+    return myc_job_try(job, context, algorithm, &(check_terms){});
 }
 
 static mycel_status count(job *job, mycel_context *context, const char *algorithm)
@@ -35,7 +35,7 @@ static mycel_status run_problem(mycel_context *context, bool checks, const char 
 {
     job_spec spec;
     TRY(myc_spec_parse(problem, &spec));
-    const char *name = NULL;
+    const char *name = nullptr;
     int runs = 0;
     for (int i = 0; (name = myc_job_algorithm(&spec, i)); i++) {
         if (strcmp(wanted, "all") != 0 && strcmp(wanted, name) != 0)
@@ -65,8 +65,8 @@ int main(int argc, char **argv)
 {
     if (argc < 5)
         return 2;
-    (void)setvbuf(stdout, NULL, _IOLBF, 0);
-    mycel_context *context = NULL;
+    (void)setvbuf(stdout, nullptr, _IOLBF, 0);
+    mycel_context *context = nullptr;
     mycel_status status = mycel_context_create(
         &(mycel_context_options){.cache_dir = "", .tuning_file = ""}, &context);
     if (status == MYCEL_OK) {

@@ -9,9 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-    THREADS = 8
-};
+constexpr int THREADS = 8;
 
 /* CLBlast comes first, so that all threads meet its first use at once. */
 static const char *const problems[] = {
@@ -64,7 +62,7 @@ static void *work(void *opaque)
     worker *worker = opaque;
     if (run_jobs(worker) != MYCEL_OK)
         APPEND(worker->error, "%s", mycel_last_error());
-    return NULL;
+    return nullptr;
 }
 
 static mycel_status compare(const worker *found, const worker *alone)
@@ -85,7 +83,7 @@ static mycel_status race(bool shares)
 {
     static worker workers[THREADS + 1];
     static job owner;
-    mycel_context *shared = NULL;
+    mycel_context *shared = nullptr;
     if (shares) {
         TRY(open_context(&shared));
         TRY(make_job(problems[1], &owner));
@@ -98,10 +96,10 @@ static mycel_status race(bool shares)
             TRY(make_job(problems[i], &w->jobs[i]));
     }
     for (int i = 0; i < THREADS; i++)
-        if (pthread_create(&workers[i].thread, NULL, work, &workers[i]) != 0)
+        if (pthread_create(&workers[i].thread, nullptr, work, &workers[i]) != 0)
             return FAIL(MYCEL_ERROR_DRIVER, "a thread did not start");
     for (int i = 0; i < THREADS; i++)
-        (void)pthread_join(workers[i].thread, NULL);
+        (void)pthread_join(workers[i].thread, nullptr);
 
     worker *alone = &workers[THREADS];
     TRY(run_jobs(alone));
