@@ -41,6 +41,8 @@ static mycel_status read_runs(FILE *file, const char *path, json_t *runs)
 {
     /* Windows' editors put a byte order mark first, and PowerShell's > writes UTF-16. */
     const int first = fgetc(file);
+    if (first == EOF)
+        return REFUSE("%s", ferror(file) ? "it cannot be read as a file" : "it is empty");
     if (first == 0xff || first == 0xfe)
         return REFUSE("it is in UTF-16; it must be in UTF-8");
     if (first != 0xef)

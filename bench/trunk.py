@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -87,7 +88,7 @@ def main() -> None:
     clip = weights.take((1, frames, side, side, 3), 0, 1).permute(0, 4, 1, 2, 3)
     widths = [64, 64, 64, 128, 128, 256, 256, 512, 512]
     stem = weights.step(3, 64, 3, 7, (1, 2, 2))
-    blocks = [Block(weights, *pair) for pair in zip(widths, widths[1:])]
+    blocks = [Block(weights, *pair) for pair in pairwise(widths)]
     trunk = nn.Sequential(stem, nn.ReLU(inplace=True), *blocks)
 
     ours: list[float] = []

@@ -129,6 +129,7 @@ Test(report, files_as_users_save_them)
              "a.json b.json --fail-above 0");
     expect_exit(2, "b.json: it is in UTF-16",
                 "iconv -t UTF-16 a.json >b.json; mycel bench compare b.json");
+    expect_exit(2, "b.json: it is empty", ": >b.json; mycel bench compare b.json");
     expect_exit(2, "b.json: it is not JSON",
                 "head -c 40 a.json >b.json; mycel bench compare b.json");
     expect_exit(2, "b.json: it is not a saved run",

@@ -70,7 +70,7 @@ class BatchNorm2d(nn.Cell):
         if data_format not in ("NCHW", "NHWC"):
             raise ValueError(f"data_format is {data_format!r}; it must be 'NCHW' or 'NHWC'")
         if not isinstance(use_batch_statistics, bool | None):
-            raise ValueError(
+            raise ValueError(  # noqa: TRY004 - as MindSpore does
                 f"use_batch_statistics is {use_batch_statistics!r}; it must be bool or None"
             )
         problem = (

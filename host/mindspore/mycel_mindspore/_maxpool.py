@@ -33,7 +33,9 @@ class MaxPool2d(nn.Cell):
         if pad_mode.lower() != "pad" and (padding, dilation, ceil_mode) != (0, 1, False):
             raise ValueError("padding, dilation and ceil_mode need pad_mode 'pad'")
         if not isinstance(dilation, int | tuple):
-            raise ValueError(f"dilation is {dilation!r}; it must be int or tuple")
+            raise ValueError(  # noqa: TRY004 - as MindSpore does
+                f"dilation is {dilation!r}; it must be int or tuple"
+            )
         check_type("ceil_mode", ceil_mode, bool)
         problem += option("padding", padding, int, tuple, list) + option(
             "dilation", dilation, int, tuple
