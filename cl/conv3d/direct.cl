@@ -13,7 +13,7 @@
 /* Long sums leave time to fetch a tile's lines. Streamed, they would stall the weights' loads. */
 #define MAY_STREAM (!SHUFFLES && !(FETCHES_BY_TILE && IN_CHANNELS >= 64))
 
-OUTLINE int list_all(const task *shared_work, int3 tensor_size)
+OUTLINE void list_all(const task *shared_work, int3 tensor_size)
 {
     const task work = *shared_work;
     int count = 0;
@@ -21,7 +21,6 @@ OUTLINE int list_all(const task *shared_work, int3 tensor_size)
         for (int y = 0; y < work.outputs.size.y; y++)
             for (int x = 0; x < work.outputs.size.x; x++)
                 list_output_at(&work, count++, (int3)(x, y, z), tensor_size);
-    return count;
 }
 
 THREAD_KERNEL void direct(LATTICE_ARGS, int3 box_size, int slices, int patch_step, int sums_step,
@@ -46,6 +45,7 @@ THREAD_KERNEL void direct(LATTICE_ARGS, int3 box_size, int slices, int patch_ste
     work.tiles = (__global tile_note *)(work.positions + sums_step);
     work.list = (__global int *)(work.tiles + sums_step);
 
+    int3 listed = 0; /* Boxes of one size have one list. */
     work_queue queue = open_queue(counters, seat, boxes.count * GROUPS * slices);
     for (index_t unit; (unit = claim(&queue)) >= 0;) {
         const int slice = unit / boxes.count % slices;
@@ -57,11 +57,14 @@ THREAD_KERNEL void direct(LATTICE_ARGS, int3 box_size, int slices, int patch_ste
         if (volume_of(work.outputs.size) == 0)
             continue;
         guard.thresholds = thresholds + unit / boxes.count * guard.tiles.count;
-        const int count = !REPAIRS || are_all(TILE_SPOILED, &guard, &work)
-                              ? list_all(&work, to.size)
-                          : are_all(TILE_TRUSTED, &guard, &work)
-                              ? 0
-                              : list_rejected(input, &shape, &guard, &work, to.size);
+        int count = volume_of(work.outputs.size);
+        if (REPAIRS && !are_all(TILE_SPOILED, &guard, &work))
+            count = are_all(TILE_TRUSTED, &guard, &work)
+                        ? 0
+                        : list_rejected(input, &shape, &guard, &work, to.size);
+        else if (REPAIRS || any(listed != work.outputs.size))
+            list_all(&work, to.size);
+        listed = work.outputs.size;
         if (count == 0)
             continue;
 

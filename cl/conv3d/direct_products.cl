@@ -8,6 +8,10 @@
 
 #define PASS_BYTES (MIN(STAGED_CHANNELS, IN_CHANNELS) * BLOCK_ROWS * KERNEL_W * COLUMNS * VEC * 4)
 
+/* If all the weights stay in the inner cache, a tile goes through every panel before the next one
+ * starts. Memory then gets the output in order, and not a part of each cell at a time. */
+#define GOES_BY_TILE (WRITES_TILES && IS_ONE_BLOCK && FILTERS * IN_CHANNELS * TAPS * 4 <= 24576)
+
 /* Where there is any, and a row is worth the look. */
 #define SKIPS_PADDING (IN_PLACE ? STEPS_OVER_PADDING : TAP_ROWS > 1 && KERNEL_W * IN_CHANNELS >= 8)
 
@@ -50,15 +54,20 @@ INLINE void cut_into_tiles(const geometry *shape, const task *work, int count)
     const int plane = work->outputs.size.y * work->outputs.size.x;
     const bool is_wide = STEPS_OVER_PADDING || plane >= (ROWS - 1) * (ROWS - 2);
     const int stretch = SKIPS_PADDING && is_wide ? plane : count;
+    uchar4 live = 0;
+    int row_end = 0; /* The tiles before this cell have those live taps. */
     for (int i = 0, end = 0, rows; i < count && (SKIPS_PADDING || SHORTENS_TILES); i += rows) {
         end += i >= end ? stretch : 0;
         rows = SHORTENS_TILES ? next_rows(end - i) : ROWS;
         if (STEPS_OVER_PADDING)
             rows = MIN(rows, end - i);
         work->tiles[i].rows = rows;
-        if (SKIPS_PADDING)
-            work->tiles[i].live = live_tap_rows(shape, work, output_of(work, work->list[i]),
-                                                output_of(work, work->list[i + rows - 1]));
+        if (SKIPS_PADDING && work->list[i + rows - 1] >= row_end) {
+            const int3 first = output_of(work, work->list[i]);
+            live = live_tap_rows(shape, work, first, output_of(work, work->list[i + rows - 1]));
+            row_end = window_start(work, (int3)(work->outputs.size.x - 1, first.yz)) + 1;
+        }
+        work->tiles[i].live = live;
     }
 }
 
@@ -66,7 +75,8 @@ INLINE void cut_into_tiles(const geometry *shape, const task *work, int count)
 typedef struct {
     const __global float *cells;
     const __global floatv *weights;
-    int channels;
+    int first_channel, channels;
+    int phase;
     int3 stored, live; /* Taps. */
 } stage;
 
@@ -133,50 +143,104 @@ INLINE void multiply_block(register_tile *tile, int rows, int filters, const tas
     close_tile(tile);
 }
 
-INLINE void multiply_phase(const task *work, const destination *to, const stage *from, int count,
-                           int first_channel, int panel, int phase, weight_stream *weights,
-                           fetch_list *fetches)
-{
-    const int4 all_rows = (int4)(0, from->live.z, 0, from->live.y);
-    for (int block = 0; block < TAP_ROWS; block += BLOCK_ROWS)
-        for (int i = 0, rows; i < count; i += rows) {
-            rows = SHORTENS_TILES || STEPS_OVER_PADDING ? work->tiles[i].rows : ROWS;
-            const __global float *inputs[ROWS];
-#pragma unroll
-            for (int r = 0; r < ROWS; r++) {
-                const index_t cell = work->list[i + (STEPS_OVER_PADDING ? MIN(r, rows - 1) : r)];
-                inputs[r] = from->cells + cell * CELL_FLOATS;
-            }
-            int4 live = SKIPS_PADDING ? convert_int4(work->tiles[i].live) : all_rows;
-            if (PHASES > 1)
-                live.yw = min(live.yw, all_rows.yw);
-            register_tile tile;
-            clear_tile(&tile);
-            if (NARROWS_LAST_PANEL && !REPAIRS && panel == PANELS - 1)
-                multiply_block(&tile, ROWS, LAST_FILTERS, work, from, inputs, block, live, weights,
-                               fetches);
-            else if (SHORTENS_TILES && rows < ROWS)
-                multiply_block(&tile, ROWS - 1, PANEL_FILTERS, work, from, inputs, block, live,
-                               weights, fetches);
-            else
-                multiply_block(&tile, ROWS, PANEL_FILTERS, work, from, inputs, block, live, weights,
-                               fetches);
+/* The listed outputs of one register tile. */
+typedef struct {
+    int first, rows;
+    int outputs; /* Its rows that do not overhang the list. */
+    const __global float *inputs[ROWS];
+    int4 live;
+} tile_windows;
 
-            __global floatv *sums = work->sums + sum_place(work, i, phase) +
-                                    (panel - work->first_panel) * COLUMNS * work->sums_step;
-            const bool is_last =
-                first_channel + from->channels == IN_CHANNELS && block + BLOCK_ROWS >= TAP_ROWS;
-            if (!WRITES_TILES || !(IS_ONE_BLOCK || is_last))
-                flush_tile(&tile,
-                           STEPS_OVER_PADDING ? rows
-                           : rows < ROWS      ? ROWS - 1
-                                              : ROWS,
-                           first_channel == 0 && block == 0, sums, PHASES_W, work->sums_step);
-            else if (LAST_FILTERS < COLUMNS * VEC && panel == PANELS - 1)
-                write_tile(&tile, work, to, panel, i, MIN(rows, count - i), LAST_FILTERS, sums);
-            else
-                write_tile(&tile, work, to, panel, i, MIN(rows, count - i), COLUMNS * VEC, sums);
+INLINE tile_windows windows_from(const task *work, const stage *from, int first, int count)
+{
+    tile_windows tile;
+    tile.first = first;
+    tile.rows = SHORTENS_TILES || STEPS_OVER_PADDING ? work->tiles[first].rows : ROWS;
+    tile.outputs = MIN(tile.rows, count - first);
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+        const index_t cell = work->list[first + (STEPS_OVER_PADDING ? MIN(r, tile.rows - 1) : r)];
+        tile.inputs[r] = from->cells + cell * CELL_FLOATS;
+    }
+    const int4 all_rows = (int4)(0, from->live.z, 0, from->live.y);
+    tile.live = SKIPS_PADDING ? convert_int4(work->tiles[first].live) : all_rows;
+    if (PHASES > 1)
+        tile.live.yw = min(tile.live.yw, all_rows.yw);
+    return tile;
+}
+
+/* One block of one panel, which it then adds to the sums or writes. */
+INLINE void multiply_tile(const task *work, const destination *to, const stage *from,
+                          const tile_windows *at, int block, int panel, weight_stream *weights,
+                          fetch_list *fetches)
+{
+    register_tile tile;
+    clear_tile(&tile);
+    if (NARROWS_LAST_PANEL && !REPAIRS && panel == PANELS - 1)
+        multiply_block(&tile, ROWS, LAST_FILTERS, work, from, at->inputs, block, at->live, weights,
+                       fetches);
+    else if (SHORTENS_TILES && at->rows < ROWS)
+        multiply_block(&tile, ROWS - 1, PANEL_FILTERS, work, from, at->inputs, block, at->live,
+                       weights, fetches);
+    else
+        multiply_block(&tile, ROWS, PANEL_FILTERS, work, from, at->inputs, block, at->live, weights,
+                       fetches);
+
+    __global floatv *sums = work->sums + sum_place(work, at->first, from->phase) +
+                            (panel - work->first_panel) * COLUMNS * work->sums_step;
+    const bool is_last =
+        from->first_channel + from->channels == IN_CHANNELS && block + BLOCK_ROWS >= TAP_ROWS;
+    const int flushed = STEPS_OVER_PADDING ? at->rows : at->rows < ROWS ? ROWS - 1 : ROWS;
+    if (!WRITES_TILES || !(IS_ONE_BLOCK || is_last))
+        flush_tile(&tile, flushed, from->first_channel == 0 && block == 0, sums, PHASES_W,
+                   work->sums_step);
+    else if (LAST_FILTERS < COLUMNS * VEC && panel == PANELS - 1)
+        write_tile(&tile, work, to, panel, at->first, at->outputs, LAST_FILTERS, sums);
+    else
+        write_tile(&tile, work, to, panel, at->first, at->outputs, COLUMNS * VEC, sums);
+}
+
+INLINE void multiply_by_panel(const task *work, const destination *to, stage from, int3 taps,
+                              int count, const __global floatv *packed, fetch_list *fetches)
+{
+    for (int panel = work->first_panel; panel < work->end_panel; panel++) {
+        const index_t next = panel + 1 < work->end_panel
+                                 ? packed_stage_start(work->group, panel + 1, from.first_channel)
+                                 : packed_stage_start(work->group, work->first_panel,
+                                                      from.first_channel + from.channels);
+        weight_stream weights = {0, (const __global char *)(packed + next),
+                                 fetch_step(CEIL_DIV(count, ROWS)), PASS_BYTES > 32768};
+        from.weights = packed + packed_stage_start(work->group, panel, from.first_channel);
+#pragma unroll 1
+        for (from.phase = 0; from.phase < PHASES; from.phase++) {
+            from.stored = stored_taps(from.phase);
+            from.live = PHASES > 1 ? from.stored : taps;
+            for (int block = 0; block < TAP_ROWS; block += BLOCK_ROWS)
+                for (int i = 0; i < count;) {
+                    const tile_windows at = windows_from(work, &from, i, count);
+                    multiply_tile(work, to, &from, &at, block, panel, &weights, fetches);
+                    i += at.rows;
+                }
+            from.weights += from.channels * volume_of(from.stored) * COLUMNS;
         }
+    }
+}
+
+INLINE void multiply_by_tile(const task *work, const destination *to, stage from, int3 taps,
+                             int count, const __global floatv *packed, fetch_list *fetches)
+{
+    weight_stream weights = {0, (const __global char *)packed};
+    from.stored = stored_taps(0);
+    from.live = taps;
+    for (int i = 0; i < count;) {
+        const tile_windows at = windows_from(work, &from, i, count);
+#pragma unroll 1
+        for (int panel = work->first_panel; panel < work->end_panel; panel++) {
+            from.weights = packed + packed_stage_start(work->group, panel, 0);
+            multiply_tile(work, to, &from, &at, 0, panel, &weights, fetches);
+        }
+        i += at.rows;
+    }
 }
 
 OUTLINE void multiply_staged(const geometry *shape, const task *shared_work,
@@ -187,24 +251,11 @@ OUTLINE void multiply_staged(const geometry *shape, const task *shared_work,
     const task work = *shared_work;
     const destination to = *shared_to;
     fetch_list fetches = *shared_fetches;
-    stage from = {cells, 0, MIN(STAGED_CHANNELS, IN_CHANNELS - first_channel)};
-    for (int panel = work.first_panel; panel < work.end_panel; panel++) {
-        const index_t next =
-            panel + 1 < work.end_panel
-                ? packed_stage_start(work.group, panel + 1, first_channel)
-                : packed_stage_start(work.group, work.first_panel, first_channel + from.channels);
-        weight_stream weights = {0, (const __global char *)(packed + next),
-                                 fetch_step(CEIL_DIV(count, ROWS)), PASS_BYTES > 32768};
-        from.weights = packed + packed_stage_start(work.group, panel, first_channel);
-#pragma unroll 1
-        for (int phase = 0; phase < PHASES; phase++) {
-            from.stored = stored_taps(phase);
-            from.live = PHASES > 1 ? from.stored : LIVE_TAPS(shape->taps);
-            multiply_phase(&work, &to, &from, count, first_channel, panel, phase, &weights,
-                           &fetches);
-            from.weights += from.channels * volume_of(from.stored) * COLUMNS;
-        }
-    }
+    const stage from = {cells, 0, first_channel, MIN(STAGED_CHANNELS, IN_CHANNELS - first_channel)};
+    if (GOES_BY_TILE)
+        multiply_by_tile(&work, &to, from, LIVE_TAPS(shape->taps), count, packed, &fetches);
+    else
+        multiply_by_panel(&work, &to, from, LIVE_TAPS(shape->taps), count, packed, &fetches);
     shared_fetches->next = fetches.next;
 }
 
