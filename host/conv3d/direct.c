@@ -52,16 +52,14 @@ static int64_t bundle_of(const conv3d_problem *problem, int64_t width)
     return bundle;
 }
 
-/* A pair of registers also pays if it lets one load serve more terms. Thin cells take no vectors,
- * so there it wastes nothing, and whole lines of outputs can go past the caches. */
+/* A pair of registers also pays if it lets one load serve more terms. Thin cells are not padded. */
 static const device_facts *widen_vectors(recipe *recipe, const conv3d_problem *problem)
 {
     const int64_t width = recipe->device.vector_width;
     if (bundle_of(problem, 2 * width) > bundle_of(problem, width))
         return myc_pair_registers(recipe);
     const bool is_thin = problem->header.channels_last && problem->in_channels < 2 * width;
-    return myc_widen_vectors(recipe, is_thin ? 2 * width : problem->in_channels,
-                             filters_of(problem));
+    return myc_widen_vectors(recipe, is_thin ? 0 : problem->in_channels, filters_of(problem));
 }
 
 static int64_t in_vectors(const lattice *lattice, const device_facts *device)

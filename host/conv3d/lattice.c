@@ -91,7 +91,8 @@ const device_facts *myc_pair_registers(recipe *recipe)
 const device_facts *myc_widen_vectors(recipe *recipe, int64_t channels, int64_t filters)
 {
     const device_facts *device = &recipe->device;
-    const bool pays = 4 * round_up(channels, 2 * device->vector_width) <= 5 * channels &&
+    const int64_t width = device->vector_width;
+    const bool pays = 4 * round_up(channels, 2 * width) <= 5 * round_up(channels, width) &&
                       myc_register_tile(filters, device, MOST_TILE_ROWS).columns == 2;
     return pays ? myc_pair_registers(recipe) : device;
 }

@@ -38,7 +38,8 @@ bool myc_reads_in_place(const lattice *lattice);
 bool myc_lattice_streams(const lattice *lattice, const device_facts *device);
 
 /* Where a vector is half a cache line, a kernel that walks by channel wastes half of each line that
- * it touches. So if the channels allow, this gives the recipe vectors of two registers. Returns the
+ * it touches, and cannot write past the caches. So this gives the recipe vectors of two registers,
+ * unless that pads the `channels` too much; pass 0 if their padding is no matter. Returns the
  * recipe's facts. */
 const device_facts *myc_widen_vectors(recipe *recipe, int64_t channels, int64_t filters);
 

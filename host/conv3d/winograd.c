@@ -265,6 +265,14 @@ static direct_layout choose_repair(const lattice *lattice, const device_facts *d
                              budget);
 }
 
+/* Folds fill a thin input's vectors, and with short sums the writing of the output counts most. */
+static const device_facts *widen_vectors(recipe *recipe, const conv3d_problem *problem)
+{
+    const bool is_thin =
+        2 * problem->in_channels <= recipe->device.vector_width && conv3d_terms(problem) <= 512;
+    return myc_widen_vectors(recipe, is_thin ? 0 : problem->in_channels, problem->out_channels);
+}
+
 static const char *plan(const void *opaque, const device_facts *device, recipe *recipe)
 {
     const lattice lattice = myc_lattice_of(opaque);
@@ -272,7 +280,7 @@ static const char *plan(const void *opaque, const device_facts *device, recipe *
     if (refusal)
         return refusal;
 
-    device = myc_widen_vectors(recipe, lattice.problem.in_channels, lattice.problem.out_channels);
+    device = widen_vectors(recipe, &lattice.problem);
     const int64_t repair_packed = myc_direct_packed_bytes(&lattice, device);
     const int64_t budget =
         myc_scratch_budget(device) - lattice.problem.packs_per_call * repair_packed;
