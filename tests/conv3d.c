@@ -123,6 +123,8 @@ Test(conv3d, output_past_the_caches_at_any_alignment)
     const char *problems[] = {
         "conv3d --input 1x64x8x12x16 --weight 64x64x3x3x3 --pad-mode same",
         "conv3d --input 1x64x8x12x14 --weight 64x64x3x3x3 --pad-mode same",
+        "conv3d --input 1x1x8x12x16 --weight 48x1x3x3x3 --pad-mode same",
+        "conv3d --input 1x3x8x12x16 --weight 32x3x3x3x3 --pad-mode same",
         "conv3d --input 1x32x8x12x32 --weight 32x1x1x3x3 --pad-mode same --groups 32"};
     for (int i = 0; i < 2 * COUNT_OF(problems); i++)
         FOR_EACH_LAYOUT (format) {

@@ -8,11 +8,33 @@
 /* The vectors of outputs that are written together. */
 #define RUN MAX(LONGEST_RUN / STRIDE_W, 1)
 
-INLINE floatv pool_down_and_fetch(const output_row *row, index_t x, int number, bool is_safe)
+/* Too long for a turn. */
+INLINE bool has_long_rows(row_shape shape)
 {
-    const floatv columns = pool_down(row, x + number * VEC, is_safe);
-    if (number % LINE_VECTORS == 0)
-        fetch_new_rows(row->inputs, x + number * VEC, STREAM_LEAD);
+    return (ptrdiff_t)shape.width * STRIDE_H > 8 * TURN;
+}
+
+/* Each new row is a stream of its own, which runs on into the same tap's next row. */
+INLINE void fetch_long_rows(const output_row *row, int width, ptrdiff_t x)
+{
+    const ptrdiff_t ahead = x < width ? x : x + (ptrdiff_t)(STRIDE_H - 1) * width;
+#pragma unroll
+    for (int i = 0; i < TAP_ROWS; i++)
+        if (IS_NEW_ROW(i))
+            fetch_near(row->inputs[i] + ahead);
+}
+
+INLINE floatv pool_down_and_fetch(const output_row *row, row_shape shape, index_t x, int number,
+                                  bool is_safe)
+{
+    x += number * VEC;
+    const floatv columns = pool_down(row, x, is_safe);
+    if (number % LINE_VECTORS != 0)
+        return columns;
+    if (STRIDE_H > 1 && has_long_rows(shape))
+        fetch_long_rows(row, shape.width, x + STREAM_LEAD);
+    else
+        fetch_new_rows(row->inputs, x, STREAM_LEAD);
     return columns;
 }
 
@@ -22,12 +44,12 @@ INLINE void pool_row(const output_row *row, row_shape shape, bool is_safe, write
     floatv columns[HELD + (RUN - 1) * STRIDE_W];
 #pragma unroll
     for (int i = 0; i < KEPT; i++, x += VEC)
-        columns[i] = pad(pool_down_and_fetch(row, x, 0, is_safe), x, shape.width);
+        columns[i] = pad(pool_down_and_fetch(row, shape, x, 0, is_safe), x, shape.width);
 #pragma unroll 1
     for (int count = shape.outputs; count > 0; count -= RUN * VEC, x += RUN * STRIDE_W * VEC) {
 #pragma unroll
         for (int i = 0; i < RUN * STRIDE_W; i++)
-            columns[KEPT + i] = pool_down_and_fetch(row, x, i, is_safe);
+            columns[KEPT + i] = pool_down_and_fetch(row, shape, x, i, is_safe);
         if (x < 0 || x + RUN * STRIDE_W * VEC > shape.width)
 #pragma unroll
             for (int i = 0; i < RUN * STRIDE_W; i++)
@@ -81,8 +103,8 @@ THREAD_KERNEL void maxpool_rows(MAXPOOL_ARGS, int streams, SEAT_ARGS)
         outs[i] = out;
     }
     /* A turn is whole rows. Where one is far too long, the streams go one after another. */
-    const ptrdiff_t row_reads = (ptrdiff_t)shape.width * STRIDE_H;
-    const index_t turn = row_reads > 8 * TURN ? walks[0].rows.count : CEIL_DIV(TURN, row_reads);
+    const index_t turn =
+        has_long_rows(shape) ? walks[0].rows.count : CEIL_DIV(TURN, shape.width * STRIDE_H);
     while (walks[0].rows.count > 0)
 #pragma unroll 1
         for (int i = 0; i < STREAMS; i++)
